@@ -1,0 +1,1 @@
+"""Figures. Each function draws one result on an `ax` and computes nothing."""
