@@ -1,0 +1,163 @@
+"""Each file format through its reader."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from bayeslin.design import limits
+from bayeslin.design.sheets import SAMPLE_ROWS, find_header, to_table
+from bayeslin.errors import InputError
+
+# In order of preference: a comma also occurs in numbers, and a space in anything.
+_SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS = 2_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_file(path: Path) -> pd.DataFrame:
+    suffix = path.suffix.lower()
+    try:
+        path = path.expanduser()
+        if not path.exists():
+            raise InputError("there is no such file. Check the path.")
+        _check_bytes(path.stat().st_size)
+        if suffix in (".parquet", ".pq"):
+            return _read_parquet(path)
+        if suffix == ".dta":
+            with pd.read_stata(path, iterator=True) as reader:
+                return reader.read(limits.MAX_ROWS + 1)
+        return _read_workbook(path) if suffix in _WORKBOOKS else _read_text(path)
+    # A damaged file makes each reader fail in its own way, with no common class of error.
+    except Exception as error:
+        hint = (
+            "" if isinstance(error, InputError | OSError) else " Save it again, as CSV if need be."
+        )
+        raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.{hint}") from error
+
+
+def _check_bytes(size: int) -> None:
+    limits.within(limits.MAX_FILE_BYTES, size, "it holds {} bytes", "Keep the columns you need.")
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with pyarrow.parquet.ParquetFile(path) as file:
+        rows, columns = file.metadata.num_rows, file.metadata.num_columns
+        limits.check_table_size(rows, columns)
+        limits.within(limits.MAX_CELLS, rows * columns, "it has {} cells", "Keep fewer columns.")
+        return file.read().to_pandas()
+
+
+def _read_workbook(path: Path) -> pd.DataFrame:
+    """The first sheet that is not empty."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _check_bytes(sum(member.file_size for member in archive.infolist()))
+    with pd.ExcelFile(path, engine="calamine") as book:
+        sheets = (
+            book.parse(name, header=None, dtype=object, na_filter=False)
+            for name in book.sheet_names
+        )
+        sheet = next((sheet for sheet in sheets if sheet.size), None)
+    if sheet is None:
+        raise InputError("it is empty.")
+    # str() of a float gives back that float exactly, so cells can take the same path as text.
+    cells = [[str(cell) for cell in sheet[column]] for column in sheet]
+    sample = [list(row) for row in islice(zip(*cells, strict=True), SAMPLE_ROWS)]
+    header = find_header(sample)
+    if header is None:
+        raise _no_header()
+    columns = [pa.chunked_array([column[header + 1 :]], pa.string()) for column in cells]
+    return to_table(sample[header], columns, separator=None)
+
+
+def _read_text(path: Path) -> pd.DataFrame:
+    with path.open("rb") as file:
+        raw = file.read(path.stat().st_size if path.is_file() else limits.MAX_FILE_BYTES)
+    decoded = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if decoded is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
+    text = str(decoded)
+    if not text.strip():
+        raise InputError("it is empty.")
+    separator, names, start = _layout(text[:_SAMPLE_CHARACTERS])
+    limits.check_table_size(0, len(names))
+    body = pa.py_buffer((text[start:] + "\n").encode())
+    del raw, decoded, text
+    return to_table(names, _cells(body, separator, len(names)), separator=separator)
+
+
+def _layout(sample: str) -> tuple[str, list[str], int]:
+    """The separator under which most rows agree with a header, that header, and where it ends."""
+    found = []
+    for separator in _SEPARATORS + " ":
+        lines = io.StringIO(sample, newline="")
+        rows, ends = [], []
+        for row in islice(
+            csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS
+        ):
+            rows.append(row)
+            ends.append(lines.tell())
+        header = find_header(rows)
+        if header is not None:
+            width = len(rows[header])
+            agree = Counter(len(row) == width for row in rows[header:] if any(row))
+            # Spaces separate only if they do so from the first line on, as in no ordinary text.
+            if separator != " " or not (header or agree[False]):
+                score = (width > 1 and separator != " ", width > 1, agree[True] - agree[False])
+                found.append((score, (separator, rows[header], ends[header])))
+    if not found:
+        raise _no_header()
+    return max(found, key=lambda candidate: candidate[0])[1]
+
+
+def _cells(body: pa.Buffer, separator: str, width: int) -> list[pa.ChunkedArray]:
+    """Every cell as text. A row of another width is refused, as its cells may have shifted."""
+    ragged = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if re.fullmatch(rf"[\s\x1a`\"{separator}]*", row.text):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    names = [str(k) for k in range(width)]
+    batches, rows = [], 0
+    try:
+        reader = pyarrow.csv.open_csv(
+            body,
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        for batch in reader:
+            rows += len(batch)
+            limits.check_table_size(rows, width)
+            batches.append(batch)
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise
+        row = ragged[0]
+        raise InputError(
+            f"row {row.number} has {row.actual_columns} cell(s) where the header has {width}: "
+            f"{row.text[:80]!r}. Remove notes below the table, and put quotes around any cell "
+            f"that holds a {separator!r}."
+        ) from error
+    return pa.Table.from_batches(batches, reader.schema).columns
+
+
+def _no_header() -> InputError:
+    return InputError("no row of column names stands above the data. Add one.")
