@@ -5,7 +5,13 @@ from setuptools.command.build_ext import build_ext
 
 # No -march and no -ffast-math: ext/dispatch.h picks the vector instructions at run time, and with
 # fused multiply-adds off, every processor gives the same bits.
-GCC_STYLE_FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math"]
+GCC_STYLE_FLAGS = [
+    "-O3",
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    # GCC would unroll the loops over lanes, then fail to vectorise them. Clang ignores this.
+    "--param=max-completely-peel-times=4",
+]
 
 
 class BuildKernels(build_ext):

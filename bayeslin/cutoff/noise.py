@@ -22,7 +22,9 @@ def given_sigma(sigma: float | str) -> Floats | None:
     if not (isinstance(sigma, float) and SMALLEST_SIGMA <= sigma < np.inf):
         sigma = positive("sigma", sigma)
         if sigma < SMALLEST_SIGMA:
-            raise InputError(f"sigma is {sigma!r}, too small to divide by. Rescale it and the data.")
+            raise InputError(
+                f"sigma is {sigma!r}, too small to divide by. Rescale it and the data."
+            )
     return np.array([sigma])
 
 

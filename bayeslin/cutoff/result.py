@@ -20,7 +20,8 @@ CAVEAT = "The interval is a plug-in: it ignores the bias and the selection."
 class Trace(NamedTuple):
     """One path: the estimate and its noise sd at every size, and the criterion at `candidates`.
 
-    The criterion is in the estimate's units, or for Akaike's rule in units of sigma squared.
+    The criterion is in the estimate's units. Akaike's is its excess over its minimum, in units of
+    the noise variance.
     """
 
     path: Floats
@@ -53,7 +54,7 @@ class Selection:
         return self.estimate - half, self.estimate + half
 
     def trace(self, row: int = 0) -> Trace:
-        """The path and the criterion of one row, computed now from the input, which is not copied."""
+        """The path and the criterion of one row, computed now from the uncopied input."""
         return self._trace(whole("row", row, least=0, most=np.size(self.cutoff) - 1))
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
@@ -69,7 +70,7 @@ class Selection:
         return {}
 
     def __repr__(self) -> str:
-        return f"{self.rule}, with 95% intervals\n{self.summary()}\n{CAVEAT}"
+        return f"{self.rule}, with 95% intervals\n{self.summary().to_string(max_rows=20)}\n{CAVEAT}"
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(max_rows=20)

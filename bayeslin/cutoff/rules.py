@@ -12,7 +12,7 @@ from bayeslin.cutoff.clock import MAX_GRID, Clock
 from bayeslin.errors import InputError
 
 RULES = {"golubev": "Golubev", "goldenshluger_lepski": "Goldenshluger-Lepski", "akaike": "Akaike"}
-MAX_POWER = 1000
+MAX_POWER = MAX_H = 1000
 
 type Depth = int | float | None
 
@@ -30,10 +30,12 @@ class Rule(NamedTuple):
         unlimited = depth is None or (isinstance(depth, float) and depth == math.inf)
         if not 1 <= positive("power", power) <= MAX_POWER:
             raise InputError(f"power must be between 1 and {MAX_POWER}; got {power!r}.")
+        if positive("h", h) > MAX_H:
+            raise InputError(f"h must be at most {MAX_H}, such as 0.1; got {h!r}.")
         return cls(
             one_of("rule", name, RULES),
             None if unlimited else whole("depth", depth, least=2),
-            positive("h", h),
+            float(h),
             float(power),
         )
 

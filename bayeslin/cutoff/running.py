@@ -59,7 +59,10 @@ def trace(plan: Plan, y: Floats, sigmas: Floats, row: int) -> Trace:
     path = clock.unit * np.cumsum(terms if clock.weights is None else clock.weights * terms)
     sd = sigma * clock.unit * np.sqrt(clock.at(sizes))
     if plan.grid is None:
-        return Trace(path, sd, sizes, np.cumsum(2 - (terms / sigma) ** 2))
+        # Summed from the end, so that huge leading terms do not swamp the minimum.
+        with np.errstate(over="ignore"):
+            onward = np.append(((terms[:0:-1] / sigma) ** 2 - 2).cumsum()[::-1], 0)
+        return Trace(path, sd, sizes, onward - onward.min())
     criteria = np.empty((1, len(plan.grid)))
     plan.kernel.run(terms[None], np.array([sigma]), np.empty(1, np.intp), np.empty(1), criteria)
     return Trace(path, sd, plan.grid.copy(), sigma * clock.unit * criteria[0])
