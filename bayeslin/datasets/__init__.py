@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bayeslin.arguments import one_of
+from bayeslin.design.tables import read_table
 
 __all__ = ["describe", "load", "names"]
 
@@ -49,7 +50,7 @@ def names() -> tuple[str, ...]:
 def load(name: str) -> pd.DataFrame:
     """A fresh copy of a data set, such as `load("nhefs")`."""
     path = Path(__file__).with_name(f"{one_of('data set', name, _ABOUT)}.csv")
-    return pd.read_csv(path, float_precision="round_trip")
+    return read_table(path)
 
 
 def describe(name: str) -> str:

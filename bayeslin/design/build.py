@@ -18,7 +18,7 @@ from bayeslin.design.quoting import tidy
 from bayeslin.design.rank import full_rank_factor
 from bayeslin.design.records import Design, SmoothTerm, read_trials, total_offset
 from bayeslin.design.response import check_counts, read_response
-from bayeslin.design.tables import find_column, numeric_column, read_table
+from bayeslin.design.tables import find_column, read_table
 from bayeslin.errors import InputError
 
 
@@ -51,9 +51,9 @@ def build_design(
     dropped = {name: np.flatnonzero(c.blank) for name, c in columns.items() if c.blank.any()}
     frequencies = None
     if weights_column is not None:
-        frequencies = _frequencies(table, weights_column)
-        if not (frequencies > 0).all():
-            dropped[weights_column] = np.flatnonzero(~(frequencies > 0))
+        frequencies = _frequencies(columns[weights_column], weights_column)
+        if not frequencies.all():
+            dropped[weights_column] = np.flatnonzero(frequencies == 0)
 
     def kept() -> tuple[Scope, Floats, str | None, Floats | None]:
         scope = _kept_rows(columns, dropped, len(table), parts.response, frequencies)
@@ -99,7 +99,7 @@ def build_design(
         weights=scope.weights,
         clusters=clusters,
         x=x,
-        r=full_rank_factor(x, names),
+        r=full_rank_factor(x, names, _single_precision(table, names)),
         names=names,
         intercept=() in parts.terms,
         levels={variable.label: factor.levels for variable, factor in layout.factors.items()},
@@ -172,12 +172,15 @@ def _read_columns(
     }
 
 
-def _frequencies(table: pd.DataFrame, name: str) -> Floats:
-    weights = numeric_column(table, name)
+def _frequencies(column: Column, name: str) -> Floats:
+    """The weights, with 0 for a blank."""
+    if isinstance(column.values, Labels):
+        raise InputError(f"The weights {name!r} must be numbers, not labels. Convert the column.")
+    weights = np.where(column.blank, 0.0, column.values)
     check_counts(
-        np.nan_to_num(weights),
+        weights,
         f"The weights {name!r}",
-        Scope({}, np.arange(len(table))),
+        Scope({}, np.arange(len(weights))),
         "They are frequencies, the times that each row occurred. Survey or precision weights "
         "taken as such would give wrong error bars.",
     )
@@ -207,6 +210,12 @@ def _kept_rows(
             values = values.in_use()
         kept[name] = values
     return Scope(kept, np.flatnonzero(keep), None if weights is None else weights[keep])
+
+
+def _single_precision(table: pd.DataFrame, names: tuple[str, ...]) -> list[int]:
+    """Which coefficients are plain columns stored as float32, as Stata does by default."""
+    short = {k for k, t in table.dtypes.items() if t.kind == "f" and t.itemsize < 8}
+    return [j for j, name in enumerate(names) if name in short]
 
 
 def _losses(dropped: Mapping[str, Ints]) -> str:

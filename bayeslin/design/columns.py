@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -20,9 +20,11 @@ from bayeslin.errors import InputError
 # "None" is absent on purpose: it is a level of pain, of treatment, of education.
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 
-_NUMERAL = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥]?\)?")
+_NUMERAL = re.compile(r"[-+\u2212($€£¥\s]*[.,]?[0-9][0-9.,'\s]*([eE][-+]?\d+)?[%$€£¥)\s]*")
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?")
 _MEASUREMENT = re.compile(r"(\W*|[A-Z]{3} )\d[\d.,:\s]*[^\d]*")
+# What copying from a page or a terminal leaves on a label.
+_DEBRIS = re.compile(r"</?[a-z]+>|\*\*|\x1b\[[\d;]*m|\s|\.$")
 _MANY = 12
 
 
@@ -93,11 +95,14 @@ def as_labels(values: Values, name: str) -> Labels:
     return Labels(codes, tuple(map(plain, levels.tolist())))
 
 
-def read_column(series: pd.Series, name: str, *, as_factor: bool = False) -> Column:
+def read_column(
+    series: pd.Series, name: str, *, as_factor: bool = False, known: Iterable[str] | None = None
+) -> Column:
     """`series` as booleans, numbers or labels.
 
     Text that looks like a spoilt measurement is refused, unless the column is categorical or the
-    user has asked for a factor (`as_factor`).
+    user has asked for a factor (`as_factor`). `known` labels, those of a fitted model, are never
+    taken for blanks.
     """
     dtype = series.dtype
     if dtype.kind in "biuf":
@@ -106,9 +111,8 @@ def read_column(series: pd.Series, name: str, *, as_factor: bool = False) -> Col
             blank = np.zeros(len(values), bool)
         else:
             blank = series.isna().to_numpy()
-            values = series.array.to_numpy(
-                dtype={"b": bool, "f": float}.get(dtype.kind, int), na_value=0
-            )
+            kind = {"b": bool, "f": float}.get(dtype.kind, int)
+            values = series.array.to_numpy(dtype=kind, na_value=kind())
         return _floats(values, blank, name) if dtype.kind == "f" else Column(values, blank)
     declared = isinstance(dtype, pd.CategoricalDtype)
     try:
@@ -121,15 +125,15 @@ def read_column(series: pd.Series, name: str, *, as_factor: bool = False) -> Col
     if declared:
         # Stata gives a measurement with one labelled code, 99 = "refused", as such a mixture.
         declared = not distinct.inferred_type.startswith("mixed")
-    elif (numbers := _object_numbers(codes, cells, name)) is not None:
+    elif known is None and (numbers := _object_numbers(codes, cells, name)) is not None:
         return numbers
     texts = [label(cell) for cell in cells]
-    blanks = {""} if declared else BLANKS
+    blanks = {""} if declared else BLANKS.difference(() if known is None else known)
     levels = [text for text in dict.fromkeys(texts) if text not in blanks]
     position = {text: code for code, text in enumerate(levels if declared else sorted(levels))}
     codes = np.array([*(position.get(text, -1) for text in texts), -1], np.intp)[codes]
     column = Column(Labels(codes, tuple(position)), codes < 0)
-    if not declared and "NA" in texts:
+    if not declared and known is None and "NA" in texts:
         _refuse_ambiguous_na(levels, name)
     if not (declared or as_factor) and levels:
         _refuse_false_factor(codes, tuple(position), name, timed=dtype.kind in "mM")
@@ -213,7 +217,7 @@ def _refuse_false_factor(codes: Ints, levels: tuple[str, ...], name: str, *, tim
         )
     spelling: dict[str, str] = {}
     for level in levels:
-        key = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+        key = _DEBRIS.sub("", unicodedata.normalize("NFKC", level).casefold())
         if spelling.setdefault(key, level) != level:
             raise InputError(
                 f"Column {name!r} has both {spelling[key]!r} and {level!r}. Spell them alike, or "

@@ -1,4 +1,4 @@
-"""A formula's text as its parts. formulaic does the algebra of terms; the traps are refused here."""
+"""A formula's text as its parts. formulaic does the algebra of terms; its traps are refused."""
 
 import ast
 import re
@@ -134,6 +134,8 @@ class _GuardedOperators(DefaultOperatorResolver):
                 f"In a formula, - removes a term, and {name} is not among those before it. "
                 f"For a difference, write I(a - {name}); a name with a hyphen needs `backticks`."
             )
+        elif symbol == "+" and (name := _shown(right)).startswith("s(") and right <= left:
+            raise InputError(f"{name} is in the formula twice. Keep one.")
         elif symbol == "/":
             factors = [f.expr for term in left for f in term.factors]
             self.nesting.append(tuple(parse_expression(factor).label for factor in factors))
@@ -158,7 +160,8 @@ def _parse(formula: str) -> Formula:
         raise ValueError("| may stand only before trials(n), on the left of ~")
     seen: dict[str, Expression] = {}
     response, trials = _left_side(sides.lhs, seen)
-    terms, offsets, smooths = [], [], []
+    terms, offsets = [], []
+    smooths: list[Smooth] = []
     for term in sorted(_terms(sides.rhs, seen), key=len):
         special = next((v for v in term if v.function in ("s", "offset", "trials")), None)
         if special is None:

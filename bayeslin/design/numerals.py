@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from bayeslin.design.columns import BLANKS
 
 _BLANKS = pa.array(sorted({*BLANKS, "null", "na", "NAN"}))
-_SPACES = " '’\xa0\u202f\u2009"
+_MINUS = "\u2212"
+_SPACES = " '\u2019\xa0\u202f\u2009"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
     digits = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+)"
-    return rf"^[-+−]?({digits}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    return rf"^[-+{_MINUS}]?({digits}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -75,7 +76,7 @@ def _marks(column: pa.ChunkedArray, is_plain: bool) -> str:
 def _normalised(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     thousands = "," if mark == "." else "."
     column = pc.replace_substring_regex(column, f"[{thousands}{_SPACES}]", "")
-    return pc.replace_substring(pc.replace_substring(column, ",", "."), "−", "-")
+    return pc.replace_substring(pc.replace_substring(column, ",", "."), _MINUS, "-")
 
 
 def _booleans_or_text(cells: pa.ChunkedArray, text: pa.ChunkedArray) -> Any:

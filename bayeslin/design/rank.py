@@ -18,6 +18,7 @@ from bayeslin.errors import InputError
 
 # Spreadsheets keep 15 digits, and the factorisation loses a little more.
 _ROUNDING = 1e-13
+_SINGLE_ROUNDING = 2e-7
 
 
 def triangular_factor(x: Floats) -> Floats:
@@ -35,13 +36,13 @@ def _unit_columns(r: Floats) -> Floats:
     return r / np.where(lengths > 0, lengths, 1)
 
 
-def _first_dependent(unit: Floats) -> int | None:
-    small = np.flatnonzero(np.abs(unit.diagonal()) <= _ROUNDING)
+def _first_dependent(unit: Floats, rounding: float = _ROUNDING) -> int | None:
+    small = np.flatnonzero(np.abs(unit.diagonal()) <= rounding)
     k = int(small[0]) if len(small) else len(unit)
     if k:
         inverse, _ = lapack.dtrtri(unit[:k, :k])
         with np.errstate(all="ignore"):
-            sound = np.abs(inverse).sum(axis=0) < 1 / _ROUNDING
+            sound = np.abs(inverse).sum(axis=0) < 1 / rounding
         if not sound.all():
             return int(sound.argmin())
     return k if len(small) else None
@@ -61,23 +62,43 @@ def independent_columns(x: Floats) -> Mask:
     return keep
 
 
-def full_rank_factor(x: Floats, names: Sequence[str]) -> Floats:
-    """R of x = QR, or an error that names the collinear columns."""
+def _involved(unit: Floats, j: int, rounding: float) -> list[int]:
+    """The earlier columns whose coefficient in column j is more than rounding could explain."""
+    inverse, _ = lapack.dtrtri(unit[:j, :j])
+    shares = np.abs(inverse @ unit[:j, j])
+    noise = rounding * (1 + shares.sum()) * np.linalg.norm(inverse, axis=1)
+    return np.flatnonzero(shares > noise).tolist() or list(range(j))
+
+
+def full_rank_factor(x: Floats, names: Sequence[str], single: list[int]) -> Floats:
+    """R of x = QR, or an error that names the collinear columns.
+
+    The `single` columns were stored as float32, so among them a sum is exact to 7 digits only.
+    """
     r = triangular_factor(x)
     sizes = np.abs(r).max(axis=0)
     if (tiny := (sizes > 0) & (sizes < 1 / limits.MAX_MAGNITUDE)).any():
-        raise InputError(f"{names[tiny.argmax()]!r} is too small to compute with. Rescale it.")
+        raise InputError(f"{names[int(tiny.argmax())]!r} is too small to compute with. Rescale it.")
+    _refuse_dependence(r, names, _ROUNDING)
+    if len(single) > 1:
+        among = [0, *single] if names[0] == "Intercept" and single[0] else single
+        _refuse_dependence(
+            triangular_factor(r[:, among]), [names[j] for j in among], _SINGLE_ROUNDING
+        )
+    return r
+
+
+def _refuse_dependence(r: Floats, names: Sequence[str], rounding: float) -> None:
     unit = _unit_columns(r)
-    j = _first_dependent(unit)
+    j = _first_dependent(unit, rounding)
     if j is None:
-        return r
-    if not sizes[j]:
+        return
+    if not r[:, j].any():
         raise InputError(
             f"{names[j]!r} is zero in every row used, so its effect cannot be estimated. "
             "Remove the term or, if it is an empty combination of levels, merge levels."
         )
-    shares = np.abs(lapack.dtrtrs(unit[:j, :j], unit[:j, j])[0])
-    involved = [names[i] for i in np.flatnonzero(shares > 1e-11 * shares.max())]
+    involved = [names[i] for i in _involved(unit, j, rounding)]
     if involved == ["Intercept"]:
         raise InputError(
             f"{names[j]!r} is constant in the rows used, so it is collinear with the intercept. "

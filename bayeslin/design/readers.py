@@ -8,14 +8,15 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from bs4 import UnicodeDammit
 
 from bayeslin.design import limits
-from bayeslin.design.sheets import SAMPLE_ROWS, find_header, to_table
+from bayeslin.design.sheets import SAMPLE_ROWS, find_header, is_number, to_table
 from bayeslin.errors import InputError
 
 # In order of preference: a comma also occurs in numbers, and a space in anything.
@@ -64,12 +65,13 @@ def _read_workbook(path: Path) -> pd.DataFrame:
             _check_bytes(sum(member.file_size for member in archive.infolist()))
     with pd.ExcelFile(path, engine="calamine") as book:
         sheets = (
-            book.parse(name, header=None, dtype=object, na_filter=False)
+            pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
             for name in book.sheet_names
         )
         sheet = next((sheet for sheet in sheets if sheet.size), None)
     if sheet is None:
         raise InputError("it is empty.")
+    limits.check_table_size(*sheet.shape)
     # str() of a float gives back that float exactly, so cells can take the same path as text.
     cells = [[str(cell) for cell in sheet[column]] for column in sheet]
     sample = [list(row) for row in islice(zip(*cells, strict=True), SAMPLE_ROWS)]
@@ -83,19 +85,22 @@ def _read_workbook(path: Path) -> pd.DataFrame:
 def _read_text(path: Path) -> pd.DataFrame:
     with path.open("rb") as file:
         raw = file.read(path.stat().st_size if path.is_file() else limits.MAX_FILE_BYTES)
-    decoded = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if decoded is None:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
-    text = str(decoded)
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if re.search(r"[\0-\x08]", text[:8]):
+        raise InputError("it is not text. Give it the ending of its format, or save it as CSV.")
     if not text.strip():
         raise InputError("it is empty.")
     separator, names, start = _layout(text[:_SAMPLE_CHARACTERS])
     limits.check_table_size(0, len(names))
-    body = pa.py_buffer((text[start:] + "\n").encode())
-    del raw, decoded, text
-    return to_table(names, _cells(body, separator, len(names)), separator=separator)
+    text = text[start:] + "\n"
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?=\s)", "", text)  # Columns aligned by runs of spaces.
+    body, quoted = pa.py_buffer(text.encode()), '"' in text
+    del raw, text
+    cells = _cells(body, separator, len(names))
+    if quoted:
+        _refuse_swallowed_rows(cells, separator)
+    return to_table(names, cells, separator=separator)
 
 
 def _layout(sample: str) -> tuple[str, list[str], int]:
@@ -107,7 +112,7 @@ def _layout(sample: str) -> tuple[str, list[str], int]:
         for row in islice(
             csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS
         ):
-            rows.append(row)
+            rows.append(row[:-1] if separator == " " and row[-1:] == [""] else row)
             ends.append(lines.tell())
         header = find_header(rows)
         if header is not None:
@@ -119,7 +124,11 @@ def _layout(sample: str) -> tuple[str, list[str], int]:
                 found.append((score, (separator, rows[header], ends[header])))
     if not found:
         raise _no_header()
-    return max(found, key=lambda candidate: candidate[0])[1]
+    separator, names, start = max(found, key=lambda candidate: candidate[0])[1]
+    if len(names) == 1 and separator != "," and "," in names[0]:
+        # No row agrees with the header, as with unquoted decimal commas; `_cells` will say so.
+        return ",", names[0].split(","), start
+    return separator, names, start
 
 
 def _cells(body: pa.Buffer, separator: str, width: int) -> list[pa.ChunkedArray]:
@@ -157,6 +166,19 @@ def _cells(body: pa.Buffer, separator: str, width: int) -> list[pa.ChunkedArray]
             f"that holds a {separator!r}."
         ) from error
     return pa.Table.from_batches(batches, reader.schema).columns
+
+
+def _refuse_swallowed_rows(cells: list[pa.ChunkedArray], separator: str) -> None:
+    """A quote that opens a cell by accident takes the following rows into that cell."""
+    for column in cells:
+        for cell in column.filter(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
+            first, *lines = cell.splitlines()
+            for row in (line.split(separator) for line in lines):
+                if len(row) == len(cells) and any(map(is_number, row)):
+                    raise InputError(
+                        f"the quote before {first[:40]!r} is not closed on its line, and hides the "
+                        "rows after it. Close or remove that quote."
+                    )
 
 
 def _no_header() -> InputError:

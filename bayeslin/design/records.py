@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.design.columns import Labels, Values, read_column
+from bayeslin.design.columns import Labels, Values, label, read_column
 from bayeslin.design.evaluation import Scope
 from bayeslin.design.formula import Formula
 from bayeslin.design.matrix import Layout, evaluate_variables
@@ -141,10 +141,10 @@ class Design:
         values: Values
         if isinstance(fitted, pd.CategoricalDtype):
             series = find_column(table, name)
-            # As a category, a cell keeps its text: "NA" may be one of the fitted levels.
-            if "NA" in fitted.categories or series.dtype.kind in "biuf":
-                series = series.astype("category")
-            values, blank = read_column(series, name, as_factor=True)
+            values, blank = read_column(series, name, as_factor=True, known=fitted.categories)
+            if not isinstance(values, Labels):
+                codes, distinct = pd.factorize(values)
+                values = Labels(codes, tuple(map(label, distinct)))
         elif fitted.kind in "iu" and find_column(table, name).dtype.kind in "iu":
             values, blank = read_column(table[name], name)
         else:

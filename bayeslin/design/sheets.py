@@ -1,4 +1,4 @@
-"""A grid of text cells, as a person laid it out, as a table: its header, and the rows that count."""
+"""From a grid of text cells, as a person laid it out, to its header and the rows that count."""
 
 import re
 from collections import Counter
@@ -15,11 +15,11 @@ from bayeslin.errors import InputError
 
 SAMPLE_ROWS = 200
 
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|mean|average):?", re.I)
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
@@ -34,7 +34,7 @@ def find_header(rows: list[list[str]]) -> int | None:
         return None
     width = max(widths, key=lambda width: (widths[width], width))
     wide = [k for k, row in enumerate(rows) if len(row) == width and filled[k]]
-    numbers = np.array([[_is_number(cell) for cell in rows[k]] for k in wide])
+    numbers = np.array([[is_number(cell) for cell in rows[k]] for k in wide])
     numeric = 2 * numbers.sum(axis=0) >= len(wide)
     is_data = 2 * numbers[:, numeric].sum(axis=1) > numeric.sum()
     start = int(is_data.argmax())
@@ -56,7 +56,7 @@ def find_header(rows: list[list[str]]) -> int | None:
 def to_table(
     names: list[str], columns: list[pa.ChunkedArray], *, separator: str | None
 ) -> pd.DataFrame:
-    """The cells below the header as typed columns, without empty rows and nameless empty columns."""
+    """The cells under the header as typed columns, without empty rows or empty nameless columns."""
     columns = [_trimmed(column) for column in columns]
     filled = [pc.not_equal(column, "") for column in columns]
     in_use = reduce(pc.or_, filled)
@@ -81,9 +81,9 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _refuse_second_header(columns: list[pa.ChunkedArray]) -> None:
     tops = [column[:20].to_pylist() for column in columns]
-    numeric = [top[0] for top in tops if len(top) > 2 and all(map(_is_number, top[1:]))]
+    numeric = [top[0] for top in tops if len(top) > 2 and all(map(is_number, top[1:]))]
     words = [cell for cell in numeric if cell not in BLANKS and not re.search(r"\d", cell)]
-    if len(words) > 1 and not any(map(_is_number, numeric)):
+    if len(words) > 1 and not any(map(is_number, numeric)):
         raise InputError(
             f"the header seems to take two rows, the second with {listed(words, 4)}. "
             "Keep one row of column names, without a row of units or group names."
