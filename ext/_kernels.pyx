@@ -23,8 +23,6 @@ cdef enum:
 # would break an exact tie either way.
 cdef double TIE = 1e-11
 
-VECTOR_BITS = widest_vectors()
-
 
 cdef struct Job:
     Py_ssize_t rows, length

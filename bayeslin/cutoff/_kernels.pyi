@@ -1,7 +1,5 @@
 from bayeslin.arrays import Floats, Ints
 
-VECTOR_BITS: int
-
 class Kernel:
     def __init__(
         self,

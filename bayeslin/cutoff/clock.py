@@ -1,7 +1,6 @@
 """The clock: how much noise each estimate on a path has gathered, and the grid that it sets."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +22,7 @@ class Clock(NamedTuple):
     `weights` are the l_k over `unit`; None stands for ones.
     """
 
-    ticks: Sequence[float]
+    ticks: Floats | range
     weights: Floats | None = None
     unit: float = 1.0
 
@@ -44,17 +43,19 @@ class Clock(NamedTuple):
             ticks = np.cumsum(scaled**2)
         if ticks[-1] > 1e300:
             raise InputError("weights grow by a factor above 1e150. Drop the last terms.")
-        return cls(ticks.tolist(), scaled, unit)
+        return cls(ticks, scaled, unit)
 
-    def at(self, cutoffs: Ints | int) -> Floats:
+    def at(self, cutoffs: Ints) -> Floats:
         """t(w) for each w in `cutoffs`."""
         if isinstance(self.ticks, range):
             return np.asarray(cutoffs, dtype=float)
-        return np.asarray(self.ticks)[cutoffs - 1]
+        return self.ticks[cutoffs - 1]
 
     def grid(self, h: float) -> Ints:
         """The first w with t(w) > 0, then each first w at which t has grown by 1 + h, then K."""
-        ticks, growth = self.ticks, (1 + h) * (1 - ROUNDING)
+        # A buffer yields plain floats, which bisect compares much faster than NumPy's.
+        ticks = self.ticks if isinstance(self.ticks, range) else self.ticks.data
+        growth = (1 + h) * (1 - ROUNDING)
         last = bisect_left(ticks, ticks[-1])
         places = [bisect_right(ticks, 0)]
         while (place := places[-1]) < last and len(places) <= MAX_GRID:

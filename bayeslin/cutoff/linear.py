@@ -185,7 +185,7 @@ def _ordered(
     vectors = np.vstack([vectors, least_squares])
     unit = smoothers.unit_variance() ** 0.5
     ticks = np.maximum.accumulate(((vectors / unit) ** 2).sum(axis=1))
-    plan = Plan(rule, Clock(ticks.tolist()), vectors / unit)
+    plan = Plan(rule, Clock(ticks), vectors / unit)
     return _Path(plan, steps_of(reduced @ vectors.T), unit, parameters)
 
 

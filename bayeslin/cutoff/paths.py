@@ -83,7 +83,7 @@ def _as_sequences(rule: Rule, paths: Floats, variances: Floats) -> tuple[Plan, F
     gains[0] = unit = ordinary.sum() / len(ordinary) if len(ordinary) else variances[-1]
     if unit < max(SMALLEST_SIGMA, 1e-300 * variances[-1]):
         raise InputError("variances are zero, or their first steps too near it to divide by.")
-    plan = Plan(rule, Clock((gains / unit).cumsum().tolist()))
+    plan = Plan(rule, Clock((gains / unit).cumsum()))
     steps = steps_of(paths)
     if rule.name != "akaike":
         return plan, steps, np.sqrt([unit])

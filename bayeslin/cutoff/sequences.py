@@ -1,5 +1,6 @@
 """Selecting the cutoff of a sequence observed in white noise."""
 
+import math
 from functools import lru_cache, partial
 
 import numpy as np
@@ -70,7 +71,7 @@ def select(
             raise not_finite("y", terms)
     if terms.ndim == 1:
         cutoff, noise = cutoffs.item(), sigmas.item()
-        sd = noise * clock.unit * clock.ticks[cutoff - 1] ** 0.5
+        sd = noise * clock.unit * math.sqrt(clock.ticks[cutoff - 1])
         return SequenceSelection(cutoff, sums.item(), sd, plan.rule, tracer, noise)
     sds = sigmas * clock.unit * np.sqrt(clock.at(cutoffs))
     noises = sigmas if isinstance(sigma, str) else sigmas.item()

@@ -11,7 +11,7 @@ from bayeslin.sequence.mixture import Mixture
 from bayeslin.sequence.priors import RandomTruncation, Sobolev
 
 NODES = 48
-# Components this far below the best, in log probability, are left out.
+# A component this far below the best, in the logs of its probability and variance, is left out.
 NEGLIGIBLE = 20.0
 
 
@@ -36,17 +36,19 @@ def shrunk(
         logs = evidence.at(log_scales)
     variances = evidence.variances(log_scales)
     factors = variances / (1 + variances)
-    kept = logs > logs.max() - NEGLIGIBLE
-    shares = np.exp(logs[kept] - logs.max())
-    shares /= shares.sum()
 
     def summed(terms: Floats) -> Floats:
-        return terms.cumsum(axis=1)[:, -logs.shape[1] :][kept]
+        return terms.cumsum(axis=1)[:, -logs.shape[1] :]
 
+    shares, spreads = np.exp(logs - logs.max()), summed(factors * weights**2)
+    # Under growing weights, an improbable size can still carry much of the variance.
+    carried = shares * spreads
+    kept = (shares > np.exp(-NEGLIGIBLE)) | (carried > np.exp(-NEGLIGIBLE) * carried.max())
+    shares, sds = shares[kept] / shares[kept].sum(), np.sqrt(spreads[kept])
     # A size that keeps no weighted term gives a point mass: a narrow Gaussian stands for it.
-    sds = np.sqrt(summed(factors * weights**2))
-    sds = np.maximum(sds, max(1e-9 * sds.max(), 1e-100))
-    return Mixture(shares, summed(factors * weights * z), sds), float(shares @ summed(factors))
+    sds[sds == 0] = max(1e-9 * np.sqrt(shares @ sds**2), 1e-100)
+    means = summed(factors * weights * z)[kept]
+    return Mixture(shares, means, sds), float(shares @ summed(factors)[kept])
 
 
 class _Evidence:
