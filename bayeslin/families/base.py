@@ -1,0 +1,172 @@
+"""What every family provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Mask
+from bayeslin.families.links import Link
+
+type Simulator = Callable[[np.random.Generator], Any]
+
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A positive parameter beside the coefficients, handled as s = log(value - floor)."""
+
+    name: str
+    role: str
+    """`scale` or `shape`."""
+    floor: float = 0.0
+    prior: tuple[float, float] | None = None
+    """The mean and sd of the default normal prior on s; None for a flat one."""
+    limits: tuple[str, str] | None = None
+    """What the family becomes at either end of s, if the likelihood can peak there."""
+
+    def value(self, s: Floats) -> Floats:
+        return self.floor + np.exp(s)
+
+
+class Derivatives(NamedTuple):
+    """Each row's derivatives of the log likelihood in (eta, s_1, ..., s_k)."""
+
+    score: Sequence[Floats]
+    information: Mapping[tuple[int, int], Floats]
+    """Minus the second derivatives, keyed by (i, j) with i <= j."""
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """A response distribution with its link.
+
+    Throughout, the last axis of `y`, `w` and `eta` runs over rows and leading axes broadcast.
+    `y` is per trial, so a binomial `y` is a proportion, and `w` is trials times frequency.
+    `s` holds the free parameters on their log scale, along its last axis.
+    """
+
+    link: Link
+    known: Mapping[str, float]
+    """The values of fixed parameters, by role."""
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[Link, ...]]
+    """The links on offer, the default first."""
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+    fixed: ClassVar[Mapping[str, float]] = {}
+    support: ClassVar[str] = "a finite number"
+    instead: ClassVar[str] = ""
+    """The way out for a response outside the support."""
+    binary: ClassVar[bool] = False
+    """Whether the response counts successes, and so may be two labels or have trials."""
+    location: ClassVar[bool] = False
+    """Whether the response is the predictor plus noise."""
+    least_squares: ClassVar[bool] = False
+    """Whether the log likelihood is quadratic in the predictor."""
+    unimodal: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    @classmethod
+    def takes(cls, role: str) -> bool:
+        """Whether a user may fix the parameter with this role."""
+        return role not in cls.fixed and any(each.role == role for each in cls.parameters)
+
+    @cached_property
+    def free(self) -> tuple[Parameter, ...]:
+        return tuple(each for each in self.parameters if each.role not in self.known)
+
+    def values(self, s: Floats) -> list[Any]:
+        """Every parameter's value, shaped to broadcast against rows."""
+        free = (each.value(s[..., i, None]) for i, each in enumerate(self.free))
+        return [
+            np.array([self.known[each.role]]) if each.role in self.known else next(free)
+            for each in self.parameters
+        ]
+
+    def log_likelihood(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> Floats:
+        """The weighted sum over rows, up to a constant, in the precision of `eta`."""
+        return self._log_likelihood(y, w, eta, *self.values(s))
+
+    def derivatives(self, y: Floats, eta: Floats, s: Floats) -> Derivatives:
+        """Each row's score and observed information, per unit of weight."""
+        values = [value.astype(eta.dtype, copy=False) for value in self.values(s)]
+        score, information = self._derivatives(y, eta, *values)
+        if not self.free:
+            return Derivatives(score[:1], {(0, 0): information[0, 0]})
+        place = [0] + [1 + self.parameters.index(each) for each in self.free]
+        stretch = [1.0] + [values[k - 1] - self.parameters[k - 1].floor for k in place[1:]]
+        first = [score[0]] + [score[k] * by for k, by in zip(place[1:], stretch[1:], strict=True)]
+        second = {(0, 0): information[0, 0]}
+        for j in range(1, len(place)):
+            for i in range(j + 1):
+                second[i, j] = information[place[i], place[j]] * (stretch[i] * stretch[j])
+            second[j, j] = second[j, j] - first[j]
+        return Derivatives(first, second)
+
+    def expected_information(self, eta: Floats, s: Floats) -> Floats:
+        """Each row's Fisher information about its predictor, per unit of weight."""
+        return self._expected_information(eta, *self.values(s))
+
+    def simulator(self, eta: Floats, s: Floats, trials: Floats | None = None) -> Simulator:
+        """A function that draws one response per predictor, in the units of the user's table."""
+        return self._simulator(self.link.inverse(eta), trials, *self.values(s))
+
+    def outside(self, y: Floats, trials: Floats | None) -> Mask:
+        """The responses, in the table's units, that the family cannot produce."""
+        return np.zeros(y.shape, dtype=bool)
+
+    def recession(self, y: Floats) -> Floats:
+        """+1 or -1 where a row's likelihood rises all the way to an infinite predictor, else 0."""
+        return np.zeros_like(y)
+
+    def first_predictor(self, y: Floats, w: Floats) -> Floats:
+        """A predictor near each response, for Newton's method to start from."""
+        return self.link(y)
+
+    def first_parameters(self, y: Floats, w: Floats, eta: Floats) -> Floats:
+        """A rough `s`, given a rough predictor."""
+        guesses = dict(zip(self.parameters, self._guess(y, w, eta), strict=True))
+        s = np.empty((*eta.shape[:-1], len(self.free)))
+        for i, each in enumerate(self.free):
+            s[..., i] = np.log(guesses[each] - each.floor)
+        return s
+
+    def events(self, y: Floats, w: Floats) -> float:
+        """The sample size that limits how many coefficients the data can bear."""
+        return float(w.sum())
+
+    def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
+        return ()
+
+    def symbolic_information(self, eta: Any, pt: Any) -> Any:
+        """`expected_information` as a graph, up to a constant factor, for Jeffreys' prior."""
+        raise NotImplementedError
+
+    @property
+    def flat_information(self) -> bool:
+        """Whether every row has the same Fisher information, so that Jeffreys' prior is flat."""
+        return self.location
+
+    @abstractmethod
+    def distribution(self, pm: Any, eta: Any, trials: Any, *values: Any) -> tuple[Any, dict]:
+        """The PyMC distribution class and its arguments; `pm` is the imported module."""
+
+    # The hooks below take the parameters' values, known or free, in the order of `parameters`.
+    # `_derivatives` differentiates in those values; `derivatives` applies the chain rule.
+    _log_likelihood: ClassVar[Callable[..., Floats]]
+    _derivatives: ClassVar[Callable[..., Derivatives]]
+    _expected_information: ClassVar[Callable[..., Floats]]
+    _simulator: ClassVar[Callable[..., Simulator]]
+
+
+def weighted_mean(values: Floats, w: Floats) -> Floats:
+    """The mean over rows."""
+    return np.vecdot(values, w) / w.sum(axis=-1)

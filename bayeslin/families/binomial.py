@@ -1,0 +1,87 @@
+"""Successes out of trials, with a logit, probit or complementary log-log link."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from bayeslin.arrays import Floats, Mask
+from bayeslin.families.base import Derivatives, Family, Simulator
+from bayeslin.families.links import Cloglog, Logit, Probit, expit, softplus
+
+
+class Binomial(Family):
+    name = "binomial"
+    links = (Logit(), Probit(), Cloglog())
+    binary = True
+    support = "0 or 1, or a whole number of successes up to its trials"
+    instead = (
+        'For successes out of n, write "successes | trials(n) ~ ..."; for counts, use '
+        'family="poisson".'
+    )
+
+    def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
+        if isinstance(self.link, Logit):
+            return np.vecdot(eta, w * y) - np.vecdot(softplus(eta), w)
+        success, failure, _ = self._logs(eta)
+        return np.vecdot(success, w * y) + np.vecdot(failure, w * (1 - y))
+
+    def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        if isinstance(self.link, Logit):
+            mu = expit(eta)
+            return Derivatives([y - mu], {(0, 0): mu * (1 - mu)})
+        up, down = self._hazards(eta)
+        bend = self.link.curvature(eta)
+        information = y * up * (up - bend) + (1 - y) * down * (down + bend)
+        return Derivatives([y * up - (1 - y) * down], {(0, 0): information})
+
+    def _expected_information(self, eta: Floats) -> Floats:
+        if isinstance(self.link, Logit):
+            return self.link.slope(eta)
+        up, down = self._hazards(eta)
+        return up * down
+
+    def _logs(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """log mu, log(1 - mu) and log(d mu / d eta), accurate in both tails."""
+        if isinstance(self.link, Cloglog):
+            hazard = self.link.hazard(eta)
+            return np.log(-np.expm1(-hazard)), -hazard, np.log(hazard) - hazard
+        small = log_ndtr(-np.abs(eta))
+        large = np.log1p(-np.exp(small))
+        slope = -(eta**2 + float(np.log(2 * np.pi))) / 2
+        return np.where(eta < 0, small, large), np.where(eta < 0, large, small), slope
+
+    def _hazards(self, eta: Floats) -> tuple[Floats, Floats]:
+        success, failure, slope = self._logs(eta)
+        return np.exp(slope - success), np.exp(slope - failure)
+
+    def _simulator(self, mu: Floats, trials: Floats | None) -> Simulator:
+        if trials is None:
+            return lambda rng: rng.random(mu.shape) < mu
+        counts = trials.astype(np.int64)
+        return lambda rng: rng.binomial(counts, mu)
+
+    def outside(self, y: Floats, trials: Floats | None) -> Mask:
+        return (y < 0) | (y > (1 if trials is None else trials)) | (y != np.round(y))
+
+    def recession(self, y: Floats) -> Floats:
+        return (y == 1).astype(float) - (y == 0)
+
+    def first_predictor(self, y: Floats, w: Floats) -> Floats:
+        return self.link((w * y + 0.5) / (w + 1))
+
+    def events(self, y: Floats, w: Floats) -> float:
+        return float(min(w @ y, w @ (1 - y)))
+
+    def symbolic_information(self, eta: Any, pt: Any) -> Any:
+        mu = self.link.symbolic(eta, pt)
+        return pt.grad(mu.sum(), eta) ** 2 / (mu * (1 - mu) + 1e-30)
+
+    def distribution(self, pm: Any, eta: Any, trials: Any, *values: Any) -> tuple[Any, dict]:
+        if isinstance(self.link, Logit):
+            chance = {"logit_p": eta}
+        else:
+            import pytensor.tensor as pt
+
+            chance = {"p": pt.clip(self.link.symbolic(eta, pt), 1e-300, 1 - 1e-16)}
+        return (pm.Bernoulli, chance) if trials is None else (pm.Binomial, {"n": trials, **chance})

@@ -1,0 +1,67 @@
+"""Counts with variance mu + mu^2 / shape."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import digamma, gammaln, zeta
+
+from bayeslin.arrays import Floats
+from bayeslin.families.base import Derivatives, Parameter, Simulator, weighted_mean
+from bayeslin.families.links import expit, softplus
+from bayeslin.families.poisson import Counts
+
+
+class NegativeBinomial(Counts):
+    name = "negative_binomial"
+    parameters = (Parameter("shape", "shape", prior=(1.0, 3.0), limits=("zero", "Poisson")),)
+
+    def _log_likelihood(self, y: Floats, w: Floats, eta: Floats, shape: Floats) -> Floats:
+        odds = eta - np.log(shape).astype(eta.dtype)
+        soft = softplus(odds)
+        kernel = np.vecdot(odds - soft, w * y) - shape[..., 0] * np.vecdot(soft, w)
+        if y.ndim == 1 and y.max() < len(y):  # many draws, one response: sum by count
+            w = np.bincount(y.astype(np.intp), w)
+            y = np.arange(len(w), dtype=float)
+        return kernel + np.vecdot(_rise(gammaln, y, shape), w)
+
+    def _derivatives(self, y: Floats, eta: Floats, shape: Floats) -> Derivatives:
+        odds = eta - np.log(shape)
+        share = expit(odds)
+        score = y - (y + shape) * share
+        information = {(0, 0): (y + shape) * share * (1 - share)}
+        if not self.free:
+            return Derivatives([score], information)
+        pull = score / shape
+        information[0, 1] = -pull * share
+        information[1, 1] = -_rise(_trigamma, y, shape) - (share + pull * (1 - share)) / shape
+        return Derivatives([score, _rise(digamma, y, shape) - softplus(odds) - pull], information)
+
+    def _expected_information(self, eta: Floats, shape: Floats) -> Floats:
+        return shape * expit(eta - np.log(shape))
+
+    def _simulator(self, mu: Floats, trials: None, shape: Floats) -> Simulator:
+        return lambda rng: rng.poisson(rng.standard_gamma(shape, mu.shape) * (mu / shape))
+
+    def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
+        mu = np.exp(eta)
+        excess = weighted_mean((y - mu) ** 2 - mu, w) / weighted_mean(mu**2, w)
+        return (1 / np.clip(excess, 0.01 / weighted_mean(1 + mu, w), 20),)
+
+    def distribution(self, pm: Any, eta: Any, trials: Any, *values: Any) -> tuple[Any, dict]:
+        return pm.NegativeBinomial, {"mu": pm.math.exp(eta), "alpha": values[0]}
+
+
+def _trigamma(x: Floats) -> Floats:
+    return zeta(2, x)
+
+
+def _rise(function: Callable[[Floats], Floats], y: Floats, shape: Floats) -> Floats:
+    """function(y + shape) - function(shape), looked up by count where counts repeat."""
+    shape = shape.astype(float, copy=False)
+    size = int(y.max()) + 1
+    if size >= y.shape[-1]:
+        return function(y + shape) - function(shape)
+    table = function(np.arange(size) + shape) - function(shape)
+    starts = np.arange(0, table.size, size).reshape(shape.shape)
+    return table.take(starts + y.astype(np.intp))
