@@ -1,0 +1,39 @@
+"""A batch of data sets that share one design."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, Mask
+
+
+def take(batch: Floats, members: Ints | Mask) -> Floats:
+    """Those members of a batch. A leading axis of length one is shared by all members."""
+    return batch if len(batch) == 1 else batch[members]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Simulation varies `y`; resampling varies `frequency`. The user's data is a batch of one."""
+
+    size: int
+    y: Floats
+    """(size or 1, n): the response, per trial."""
+    frequency: Floats
+    """(size or 1, n): how many times each row counts."""
+    resampled: bool = False
+    repeats: Floats | None = None
+    """(size, clusters): how many times each cluster was drawn, if clusters were resampled."""
+
+    def take(self, members: Ints) -> Self:
+        repeats = None if self.repeats is None else self.repeats[members]
+        y, frequency = take(self.y, members), take(self.frequency, members)
+        return type(self)(len(members), y, frequency, self.resampled, repeats)
+
+    def weights(self, trials: Floats | None) -> Floats:
+        return self.frequency if trials is None else self.frequency * trials
+
+    @property
+    def members(self) -> Ints:
+        return np.arange(self.size)

@@ -1,0 +1,179 @@
+"""The description of a model: data, family, targets and priors."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from bayeslin.arrays import Floats, Ints
+from bayeslin.design import Design
+from bayeslin.errors import InputError
+from bayeslin.families import Family
+from bayeslin.model.columns import Columns
+from bayeslin.model.density import Density
+from bayeslin.model.frame import Frame
+from bayeslin.model.penalty import Penalty
+from bayeslin.model.prior import Prior, resolve_prior
+from bayeslin.model.sample import Sample
+from bayeslin.model.sieve import LEARNT, Sieve, budget, build_sieves
+from bayeslin.model.targets import Functionals, TargetLike, resolve_targets
+from bayeslin.priors import PriorLike
+
+_FRAME_ENTRIES = 1_000_000
+"""Frames are kept for reuse while together they hold fewer numbers than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """The model's columns are the linear ones, then every smooth's whole basis."""
+
+    design: Design
+    family: Family
+    sieves: tuple[Sieve, ...]
+    budget: int
+    targets: Functionals
+    prior: Prior
+    sample: Sample
+    """The user's data."""
+    _frames: dict[bytes, Frame] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def build(cls, design: Design, family: Family, target: TargetLike, prior: PriorLike) -> Self:
+        _check_support(design, family)
+        frequency = np.ones(len(design.y)) if design.weights is None else design.weights
+        y = design.y if design.trials is None else design.y / design.trials
+        sample = Sample(1, y[None], frequency[None])
+        total = budget(family.events(y, sample.weights(design.trials)[0]))
+        sieves = tuple(build_sieves(design, family, frequency, total))
+        targets = resolve_targets(target, design, sieves)
+        resolved = resolve_prior(prior, design, family)
+        return cls(design, family, sieves, total, targets, resolved, sample)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers rebuild the caches faster than they would receive them."""
+        state = {name: vars(self)[name] for name in self.__dataclass_fields__}
+        return state | {"_frames": {}}
+
+    def with_sieves(self, choice: str) -> Self:
+        """The same model with every smooth under another size rule or another learnt prior."""
+        change: dict[str, Any] = {"prior" if choice in LEARNT else "size": choice}
+        return replace(self, sieves=tuple(replace(sieve, **change) for sieve in self.sieves))
+
+    @property
+    def n_linear(self) -> int:
+        return len(self.design.names)
+
+    @property
+    def n_obs(self) -> int:
+        """Rows, a weighted row counting as that many."""
+        return int(self.sample.frequency.sum())
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        terms = (f"{s.label}[{k + 1}]" for s in self.sieves for k in range(s.basis.size))
+        return (*self.design.names, *terms)
+
+    @property
+    def scale_names(self) -> tuple[str, ...]:
+        """The free parameters' names, marked where a coefficient has taken one."""
+        return tuple(
+            each.name + "_" * (each.name in self.design.names) for each in self.family.free
+        )
+
+    @cached_property
+    def reported(self) -> Functionals:
+        """The linear coefficients, then any targets that are not among them."""
+        rows = dict(zip(self.design.names, np.eye(self.n_linear, len(self.names)), strict=True))
+        rows.update(zip(self.targets.names, self.targets.matrix, strict=True))
+        return Functionals(tuple(rows), np.array(list(rows.values())))
+
+    def user_columns(
+        self, index: Ints, x: Floats | None = None, z: tuple[Floats, ...] | None = None
+    ) -> Floats:
+        """Those columns in the data's units, for the model's own rows or for new ones."""
+        x = self.design.x if x is None else x
+        z = z or tuple(term.values for term in self.design.smooths)
+        blocks = [x[:, index[index < self.n_linear]]]
+        for sieve, values in zip(self.sieves, z, strict=True):
+            terms = index[np.isin(index, sieve.columns(sieve.basis.size))] - sieve.start
+            blocks.append(sieve.basis(values)[:, terms])
+        return np.hstack(blocks)
+
+    @cached_property
+    def factor(self) -> Floats:
+        """R with X = QR for the linear columns, where Q's columns have mean square one."""
+        return self.design.r / np.sqrt(len(self.design.y))
+
+    @cached_property
+    def working(self) -> Floats:
+        """Every column, one per row: Q, then the smooths' orthonormal bases."""
+        out = np.empty((len(self.names), len(self.design.y)))
+        out[: self.n_linear] = solve_triangular(
+            self.factor, self.design.x.T, trans="T", check_finite=False
+        )
+        for sieve, term in zip(self.sieves, self.design.smooths, strict=True):
+            out[sieve.start : sieve.start + sieve.basis.size] = sieve.basis(term.values).T
+        return out
+
+    def frame(self, index: Ints) -> Frame:
+        """The frame on these columns, which must be in increasing order."""
+        key = index.astype(np.intp).tobytes()
+        if key not in self._frames:
+            if sum(each.columns.t.size for each in self._frames.values()) > _FRAME_ENTRIES:
+                self._frames.clear()
+            self._frames[key] = self._new_frame(index)
+        return self._frames[key]
+
+    def _new_frame(self, index: Ints) -> Frame:
+        linear = index[index < self.n_linear]
+        t = self.working if len(index) == len(self.names) else self.working[index]
+        factor = self.factor
+        if len(linear) < self.n_linear:
+            rotation, factor = np.linalg.qr(factor[:, linear])
+            t[: len(linear)] = rotation.T @ self.working[: self.n_linear]
+        inverse = solve_triangular(factor, np.eye(len(linear)), check_finite=False)
+        transform = block_diag(inverse, np.eye(len(index) - len(linear)))
+        return Frame(index, Columns(t), transform, len(self.family.free))
+
+    def ridge(self, frame: Frame) -> Floats:
+        """Unit precision on the nonlinear columns of smooths that need it to stay finite."""
+        ridge = np.zeros(len(self.names))
+        for sieve in self.sieves:
+            if sieve.prior == "normal" or (sieve.learnt and not self.family.location):
+                ridge[sieve.columns(sieve.basis.size)[1:]] = 1
+        return np.append(ridge[frame.index], np.zeros(frame.n_free))
+
+    def likelihood(self, frame: Frame, sample: Sample) -> Density:
+        """What the MLE maximises: the likelihood, with the smooths' fixed ridge if any."""
+        guarded = tuple(
+            i for i, each in enumerate(self.family.free, len(frame.index)) if each.limits
+        )
+        return self._density(frame, sample, Penalty.of_ridge(self.ridge(frame), guarded))
+
+    def posterior(self, frame: Frame, sample: Sample) -> Density:
+        """The likelihood times the prior, before any fallback or learnt prior."""
+        names = tuple(self.names[i] for i in frame.index)
+        mean, sharpness = self.prior.normal_terms(names, self.family)
+        penalty = Penalty.of_ridge(self.ridge(frame))
+        if (proper := sharpness > 0).any():
+            root = sharpness[proper, None] * frame.to_user()[proper]
+            penalty = penalty.plus(root, (mean * sharpness)[proper])
+        return self._density(frame, sample, replace(penalty, jeffreys=self.prior.jeffreys))
+
+    def _density(self, frame: Frame, sample: Sample, penalty: Penalty) -> Density:
+        w = sample.weights(self.design.trials)
+        return Density(self.family, frame.columns, self.design.offset, sample.y, w, penalty)
+
+
+def _check_support(design: Design, family: Family) -> None:
+    outside = np.flatnonzero(family.outside(design.y, design.trials))
+    if len(outside):
+        first = outside[0]
+        out_of = "" if design.trials is None else f" out of {design.trials[first]:g}"
+        more = f" (and {len(outside) - 1:,} more)" if len(outside) > 1 else ""
+        raise InputError(
+            f"{design.response} must be {family.support} for the {family.name} family; row "
+            f"{design.rows[first] + 1} has {design.y[first]:.10g}{out_of}{more}. {family.instead}"
+        )
