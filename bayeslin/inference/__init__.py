@@ -1,0 +1,1 @@
+"""From a batch of data sets to estimates and posteriors. A single fit is a batch of one."""

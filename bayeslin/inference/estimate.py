@@ -1,0 +1,186 @@
+"""The maximum-likelihood estimate, with its observed-information and sandwich errors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Mask
+from bayeslin.families import Derivatives
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.modes import all_modes
+from bayeslin.inference.newton import Mode, first_guess, maximise, regress
+from bayeslin.inference.separation import find_separation
+from bayeslin.model.density import Density
+from bayeslin.model.frame import Frame
+from bayeslin.model.penalty import GUARD
+from bayeslin.model.sample import Sample
+from bayeslin.model.specification import Specification
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Per member and functional; NaN where the MLE does not exist."""
+
+    estimate: Floats
+    se: Floats
+    robust_se: Floats
+    bias: Floats
+    """The first-order bias of the estimate (Cox and Snell)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    spec: Specification
+    frame: Frame
+    sample: Sample
+    density: Density
+    mode: Mode
+    separated: dict[int, Floats]
+    """For each separated member, a basis of the directions that have no finite MLE."""
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """The Bernstein-von Mises Gaussian of the working parameters."""
+        return self.mode.gaussian()
+
+    @cached_property
+    def freedom(self) -> Floats:
+        """Rows less coefficients."""
+        return self.sample.frequency.sum(axis=1) - self.frame.columns.p
+
+    def exists(self, functionals: Floats) -> Mask:
+        """Which functionals of the model's coefficients have an MLE, for each member."""
+        weights = self.frame.project(functionals)[:, : self.frame.columns.p]
+        weights /= np.linalg.norm(weights, axis=1, keepdims=True) + 1e-300
+        out = np.tile(self.mode.found[:, None], len(weights))
+        for member, basis in self.separated.items():
+            out[member] &= np.linalg.norm(weights @ basis, axis=1) < 1e-6
+        return out
+
+    def at_boundary(self) -> Mask:
+        """Which free parameters are held only by the guard, their likelihood peaking at a limit."""
+        p, out = self.frame.columns.p, np.zeros((self.sample.size, self.frame.n_free), bool)
+        for i in self.density.penalty.guarded:
+            held = 2 * GUARD * np.cosh(self.mode.point[:, i])
+            out[:, i - p] = held * self.gaussian.covariance[:, i, i] > 0.1
+        return out
+
+    def dispersion(self) -> Floats:
+        """Pearson's statistic over its degrees of freedom: near 1 if the variance is as modelled."""
+        ratio = self.rows.score[0] ** 2 / (self.fisher + 1e-300)
+        return np.vecdot(ratio, self.density.w) / self.freedom
+
+    @cached_property
+    def rows(self) -> Derivatives:
+        return self.density.rows(self.mode.point)
+
+    @cached_property
+    def fisher(self) -> Floats:
+        """Each row's expected information, per unit of weight."""
+        theta, density = self.mode.point, self.density
+        return density.family.expected_information(density.predictor(theta), density.scales(theta))
+
+    def errors(self, functionals: Floats) -> Errors:
+        """Estimates and errors of functionals of the model's coefficients."""
+        density, theta, p = self.density, self.mode.point, self.frame.columns.p
+        weights = self.frame.project(functionals)
+        response = weights @ self.gaussian.covariance  # how each estimate answers to the score
+        spread = density.columns.variances(self.gaussian.covariance[:, :p, :p])
+        rows = self.rows
+        bend = density.family.link.curvature(density.predictor(theta))
+        pull = (spread * self.fisher * bend * density.w) @ density.columns.t.T
+        trials = 1 if self.spec.design.trials is None else self.spec.design.trials
+        scores = [score * trials for score in rows.score]
+        if self.spec.design.clusters is None:
+            slack = 1 - np.clip(spread * rows.information[0, 0] * trials, 0, 1)
+            # A row of leverage 1 has no residual, and says nothing about the variance.
+            inflation = np.sqrt(self.sample.frequency) * (slack > 1e-8) / np.maximum(slack, 1e-8)
+            robust = self._sandwich(response, [score * inflation for score in scores])
+        else:
+            robust = self._sandwich(response, [score * self.sample.frequency for score in scores])
+        values = (
+            theta @ weights.T,
+            np.sqrt(np.vecdot(response, weights)),
+            np.sqrt(robust),
+            -np.matvec(response[:, :, :p], pull) / 2,
+        )
+        exists = self.exists(functionals)
+        return Errors(*(np.where(exists, value, np.nan) for value in values))
+
+    def _sandwich(self, response: Floats, scores: list[Floats]) -> Floats:
+        """The sum of squared influences, over rows or over clusters."""
+        (batch, q, _), columns = response.shape, self.frame.columns
+        clusters, repeats = self.spec.design.clusters, self.sample.repeats
+        out = np.empty((batch, q))
+        width = int(np.clip(2**22 // columns.n, 1, q))
+        depth = max(2**16 // (width * columns.n), 1)
+        for members in (slice(i, i + depth) for i in range(0, batch, depth)):
+            for some in (slice(j, j + width) for j in range(0, q, width)):
+                part = response[members, some]
+                influence = part[..., : columns.p] @ columns.t
+                influence *= scores[0][members, None]
+                if len(scores) > 1:
+                    influence += part[..., columns.p :] @ np.stack(
+                        [s[members] for s in scores[1:]], 1
+                    )
+                if clusters is not None:
+                    order, starts = self._cluster_order
+                    influence = np.add.reduceat(influence[..., order], starts, axis=-1)
+                    # A cluster drawn k times is k clusters, not one that is k times as large.
+                    drawn = 1 if repeats is None else np.maximum(repeats[members, None], 1)
+                    influence *= np.sqrt(len(starts) / (len(starts) - 1) / drawn)
+                out[members, some] = np.vecdot(influence, influence)
+        return out
+
+    @cached_property
+    def _cluster_order(self) -> tuple[np.ndarray, np.ndarray]:
+        clusters = np.asarray(self.spec.design.clusters)
+        order = np.argsort(clusters, kind="stable")
+        return order, np.unique(clusters[order], return_index=True)[1]
+
+    def refined(self, functionals: Floats) -> Floats:
+        """A single least-squares estimate, corrected with residuals in extended precision.
+
+        With nearly collinear columns and large residuals, double precision loses digits in
+        proportion to the square of the condition number. This recovers them.
+        """
+        frame, density, p = self.frame, self.density, self.frame.columns.p
+        beta = frame.transform @ self.mode.point[0, :p]
+        if density.family.least_squares and density.penalty.flat and density.columns.t.size < 1e6:
+            x = self.spec.user_columns(frame.index).astype(np.longdouble)
+            y = density.y[0] - (0 if density.offset is None else density.offset)
+            gram = density.columns.gram(density.w)[0]
+            for _ in range(2):
+                score = ((density.w[0] * (y - x @ beta)) @ x @ frame.transform).astype(float)
+                beta = beta + frame.transform @ np.linalg.solve(gram, score)
+        return np.where(self.exists(functionals)[0], functionals[:, frame.index] @ beta, np.nan)
+
+
+def estimate(spec: Specification, frame: Frame, sample: Sample, starts: int) -> Estimate:
+    """The MLE of each member; the highest of the maxima found from `starts` further points."""
+    density = spec.likelihood(frame, sample)
+    if density.family.least_squares and density.penalty.flat:
+        return Estimate(spec, frame, sample, density, least_squares(density, unbiased=True), {})
+    owner, modes = all_modes(density, maximise(density, first_guess(density, sample.size)), starts)
+    mode = modes.take(np.unique(owner, return_index=True)[1])
+    return Estimate(spec, frame, sample, density, mode, find_separation(density, mode))
+
+
+def least_squares(density: Density, unbiased: bool) -> Mode:
+    """The maximum of a Gaussian likelihood, its variance RSS / (n - p) if `unbiased`."""
+    family, y, w, p = density.family, density.y, density.w, density.columns.p
+    theta = regress(density, y, w)
+    theta += regress(density, y - theta @ density.columns.t, w)  # undoes the rounding of the first
+    batch, size = len(theta), p + len(family.free)
+    information, found = np.zeros((batch, size, size)), np.ones(batch, bool)
+    if family.free:
+        freedom = w.sum(axis=1) - p * unbiased
+        residual = y - density.predictor(theta)
+        variance = np.vecdot(residual * residual, w) / np.maximum(freedom, 1)
+        theta = np.column_stack([theta, np.log(np.maximum(variance, 1e-280)) / 2])
+        information[:, p, p] = 2 * np.maximum(freedom, 1)
+        found &= freedom > 0
+    sigma = family.values(density.scales(theta))[0]
+    information[:, :p, :p] = density.columns.gram(w) / sigma[..., None] ** 2
+    return Mode(theta, information, np.zeros_like(theta), found)

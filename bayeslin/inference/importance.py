@@ -1,0 +1,61 @@
+"""The general path of the importance engine: a tuned Student proposal and weighted quantiles."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayeslin.arrays import Floats
+from bayeslin.inference.effort import WORST_ERROR, Effort
+from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.proposal import Piece, Weighted, sample_all
+
+_DRAW_ENTRIES = 2**23
+
+
+def by_weights(
+    pieces: Sequence[Piece],
+    shares: Floats,
+    functionals: Floats,
+    rng: np.random.Generator,
+    effort: Effort,
+) -> Marginals | None:
+    """The marginals of a sum of pieces, or None if no proposal gives weights to be trusted."""
+    most = min(effort.budget(pieces[0].cost), _DRAW_ENTRIES // functionals.shape[1])
+    for heavy in (False, True):
+        pieces = [piece.tuned(rng, heavy=heavy) for piece in pieces]
+        drawn = sample_all(pieces, shares, rng, 1024)
+        while drawn.efficiency > 0.005:
+            marginals = Marginals.of_draws(drawn.draws @ functionals.T, drawn.weights)
+            error = np.sqrt((marginals.error**2).mean())
+            if error <= effort.tolerance or drawn.pairs >= most:
+                if error <= WORST_ERROR and drawn.trustworthy():
+                    return marginals
+                break
+            wanted = min(1.2 * drawn.pairs * (error / effort.tolerance) ** 2, most)
+            more = sample_all(pieces, shares, rng, int(max(wanted - drawn.pairs, 256)))
+            drawn = Weighted.join([drawn, more])
+    return None
+
+
+def tuned_sample(
+    pieces: Sequence[Piece], shares: Floats, rng: np.random.Generator, pairs: int
+) -> tuple[list[Piece], Weighted]:
+    """The pieces with tuned proposals, heavy-tailed if need be, and draws from them."""
+    for heavy in (False, True):
+        tuned = pieces = [piece.tuned(rng, heavy=heavy) for piece in pieces]
+        drawn = sample_all(tuned, shares, rng, pairs)
+        if drawn.trustworthy():
+            break
+    return tuned, drawn
+
+
+def resampled(
+    pieces: Sequence[Piece], shares: Floats, rng: np.random.Generator, count: int
+) -> Floats:
+    """`count` draws of equal weight, by systematic resampling."""
+    pieces, drawn = tuned_sample(pieces, shares, rng, (count + 1) // 2)
+    # Uneven weights would repeat draws, so there are more to pick from.
+    if extra := int(count * min(5 / max(drawn.efficiency, 0.01) - 5, 16) / 2):
+        drawn = Weighted.join([drawn, sample_all(pieces, shares, rng, extra)])
+    picks = np.searchsorted(np.cumsum(drawn.weights), (np.arange(count) + rng.random()) / count)
+    return drawn.draws[rng.permutation(np.minimum(picks, len(drawn.draws) - 1))]

@@ -1,0 +1,105 @@
+"""Marginal posteriors as tables of quantiles: the one result type of every engine."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bayeslin.arrays import Floats, Ints, Mask
+
+SCORES = np.linspace(-4, 4, 33)
+"""The table holds the quantiles at Phi(SCORES). In these terms a Gaussian is a straight line."""
+PROBABILITIES = ndtr(SCORES)
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """For each member of a batch and each of q functionals."""
+
+    mean: Floats
+    sd: Floats
+    table: Floats
+    error: Floats
+    """The Monte Carlo error of the 95% endpoints, in sds."""
+    covariance: Floats
+
+    @classmethod
+    def blank(cls, batch: int, q: int) -> Self:
+        shapes = [(), (), (len(SCORES),), (), (q,)]
+        return cls(*(np.full((batch, q, *shape), np.nan) for shape in shapes))
+
+    @classmethod
+    def of_draws(
+        cls, draws: Floats, weights: Floats | None = None, ess: Floats | None = None
+    ) -> Self:
+        """A batch of one. Give normalised importance `weights`, or a chain's tail `ess`."""
+        if weights is None:
+            weights = np.full(len(draws), 1 / len(draws))
+        mean = weights @ draws
+        centred = (draws - mean).T
+        covariance = (centred * weights) @ centred.T
+        sd = np.sqrt(np.diag(covariance))
+        table, variance = np.empty((len(mean), len(SCORES))), np.zeros(len(mean))
+        for j, values in enumerate(np.ascontiguousarray(centred)):
+            order = np.argsort(values)
+            mass = weights[order]
+            cdf = np.cumsum(mass) - mass / 2
+            table[j] = mean[j] + np.interp(PROBABILITIES, cdf, values[order])
+            for tail in (cdf < 0.025, cdf > 0.975):
+                variance[j] += mass**2 @ (tail - 0.025) ** 2 / 2
+        if ess is not None:
+            variance = 0.025 * 0.975 / ess
+        slope = np.diff(table[:, [6, 10, 22, 26]])[:, ::2]  # per unit of score, about +-2
+        error = np.sqrt(variance * (slope**2).mean(axis=1)) / 0.05844 / sd  # phi(1.96)
+        return cls(mean[None], sd[None], table[None], error[None], covariance[None])
+
+    def take(self, members: Ints | Mask) -> Self:
+        return type(self)(*(part[members] for part in vars(self).values()))
+
+    def put(self, members: Ints, other: Self) -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[members] = theirs
+
+    def quantile(self, probability: float) -> Floats:
+        return self.table @ _interpolator(probability)
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        """The equal-tailed credible interval."""
+        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+    def score_of(self, values: Floats) -> Floats:
+        """Phi^-1 of the posterior probability below `values`, continued linearly past +-4."""
+        below = (self.table <= values[..., None]).sum(axis=-1)
+        left = np.clip(below - 1, 0, len(SCORES) - 2)
+        ends = np.take_along_axis(self.table, left[..., None] + np.arange(2), axis=-1)
+        width = np.maximum(
+            ends[..., 1] - ends[..., 0], 1e-6 * (self.table[..., 17] - self.table[..., 15])
+        )
+        return SCORES[left] + (SCORES[1] - SCORES[0]) * (values - ends[..., 0]) / width
+
+    def mixed(self, shares: Floats) -> Self:
+        """The mixture of this batch's members, as a batch of one."""
+        mean = shares @ self.mean
+        gaps = self.mean - mean
+        covariance = np.tensordot(shares, self.covariance, 1) + (gaps.T * shares) @ gaps
+        table = np.empty(self.table.shape[1:])
+        for j, tables in enumerate(self.table.swapaxes(0, 1)):
+            points = np.sort(tables, axis=None)
+            cdf = shares @ ndtr([np.interp(points, row, SCORES, -6, 6) for row in tables])
+            table[j] = np.interp(SCORES, ndtri(cdf), points)
+        sd, error = np.sqrt(np.diag(covariance)), np.sqrt(shares**2 @ self.error**2)
+        return type(self)(mean[None], sd[None], table[None], error[None], covariance[None])
+
+
+@cache
+def _interpolator(probability: float) -> Floats:
+    """Lagrange weights on the six nearest entries of a table."""
+    score = ndtri(probability)
+    first = int(np.clip(np.searchsorted(SCORES, score) - 3, 0, len(SCORES) - 6))
+    weights = np.zeros(len(SCORES))
+    for i in range(first, first + 6):
+        others = np.delete(SCORES[first : first + 6], i - first)
+        weights[i] = np.prod((score - others) / (SCORES[i] - others))
+    return weights

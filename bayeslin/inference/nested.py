@@ -1,0 +1,103 @@
+"""Fits at every size of one smooth, from a single factorisation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.gaussian import cholesky
+from bayeslin.inference.newton import first_guess, maximise, regress
+from bayeslin.model.sample import Sample
+from bayeslin.model.specification import Specification
+
+JITTER = 1e-11
+"""Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """The model linearised at a pilot fit: weighted least squares of predictor plus residual."""
+
+    index: Ints
+    coefficients: Floats
+    residual: Floats
+    w: Floats
+    rows: Floats
+    """How many observations each member has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """The last axis runs over sizes 0, 1, 2, ...; a leading axis of one is shared by the batch."""
+
+    estimates: Floats
+    """(batch, targets, sizes)."""
+    variances: Floats
+    """(batch, targets, sizes), per unit of `dispersion`."""
+    effects: Floats
+    """(batch, sizes - 1): the response's component along each added term."""
+    dispersion: Floats
+    """(batch,): the residual variance at the largest size."""
+    freedom: Floats
+
+
+def held_sizes(spec: Specification) -> list[int]:
+    """The sizes at which smooths wait while another is being sized."""
+    moderate = int(np.clip(spec.budget // (2 * len(spec.sieves)), 1, 10))
+    return [s.size if isinstance(s.size, int) else min(moderate, s.cap) for s in spec.sieves]
+
+
+def index_of(spec: Specification, sizes: list[int] | tuple[int, ...]) -> Ints:
+    """The linear columns, then the leading columns of each smooth."""
+    terms = (sieve.columns(size) for sieve, size in zip(spec.sieves, sizes, strict=True))
+    return np.concatenate([np.arange(spec.n_linear), *terms])
+
+
+def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
+    frame = spec.frame(index_of(spec, sizes))
+    density = spec.likelihood(frame, sample)
+    rows = sample.frequency.sum(axis=1)
+    if spec.family.least_squares:
+        beta = regress(density, density.y, density.w)
+        return Working(frame.index, beta, density.y - density.predictor(beta), density.w, rows)
+    # A pilot need not be the MLE; the ridge keeps it finite under separation or collinearity.
+    density.penalty.ridge[:, : frame.columns.p] += 0 if spec.family.location else 1e-2
+    theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point
+    fisher = spec.family.expected_information(density.predictor(theta), density.scales(theta))
+    residual = density.rows(theta).score[0] / (fisher + 1e-300)
+    w = density.w if spec.family.flat_information else density.w * fisher
+    return Working(frame.index, theta[:, : frame.columns.p], residual, w, rows)
+
+
+def nested_fits(
+    spec: Specification, working: Working, sizes: list[int], which: int, top: int
+) -> Nested:
+    """With smooth `which` growing to `top` terms, and the others at `sizes`."""
+    sieve = spec.sieves[which]
+    frame = spec.frame(index_of(spec, [*sizes[:which], top, *sizes[which + 1 :]]))
+    last = np.isin(frame.index, sieve.columns(top))
+    order = np.argsort(last, kind="stable")
+    first = len(order) - top
+    gram = frame.columns.gram(working.w)[:, order][:, :, order]
+    diagonal = np.arange(len(order))
+    gram[:, diagonal, diagonal] += JITTER * working.w.sum(axis=1, keepdims=True)
+    root = cholesky(gram)
+    whiten = np.linalg.inv(root)
+
+    weighted = working.residual * working.w
+    explained = np.matvec(whiten, (weighted @ frame.columns.t.T)[:, order])
+    pilot = np.zeros((len(explained), len(order)))
+    pilot[:, np.searchsorted(frame.index, working.index)] = working.coefficients
+    effects = explained + np.vecmat(pilot[:, order], root)
+    freedom = np.maximum(working.rows - len(order), 1)
+    remainder = np.vecdot(weighted, working.residual) - np.vecdot(explained, explained)
+
+    loadings = frame.project(spec.targets.matrix)[:, order] @ whiten.mT
+    zero = ((0, 0), (0, 0), (1, 0))
+    return Nested(
+        estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],
+        variances=np.pad(loadings**2, zero).cumsum(axis=-1)[..., first:],
+        effects=effects[:, first:],
+        dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
+        freedom=freedom,
+    )

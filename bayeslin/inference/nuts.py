@@ -1,0 +1,123 @@
+"""Sampling a posterior's PyMC model with nutpie."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Floats
+from bayeslin.inference.effort import Effort
+from bayeslin.inference.gaussian import cholesky, log_determinant
+from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.proposal import TERRITORY_DF
+from bayeslin.model.specification import Specification
+
+_COMPILED: dict[Hashable, Any] = {}
+"""Compiled models by form. They cannot be pickled, so each process makes its own, once."""
+_MOST_COMPILED = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    draws: Floats
+    """(chain, draw, parameter): the user's coefficients, then the log scales."""
+    stats: dict[str, np.ndarray]
+    """The sampler's own record, each (chain, draw)."""
+
+
+def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
+    """One member's arrays, in the user's units, as `model.graph` expects them."""
+    frame, design, rows = posterior.frame, spec.design, posterior.rows_of(member)
+    density, p = posterior.density.take(rows), frame.columns.p
+    trials = 1 if design.trials is None else design.trials
+    y = density.y[0] if design.trials is None else np.round(density.y[0] * trials)
+    data = {"design": spec.user_columns(frame.index), "response": y}
+    if design.offset is not None:
+        data["offset"] = design.offset
+    if design.trials is not None:
+        data["trials"] = design.trials.astype(np.int64)
+    if (density.w[0] != trials).any():
+        data["frequency"] = density.w[0] / trials
+    if density.penalty.jeffreys:
+        data["orthonormal"] = np.ascontiguousarray(frame.columns.t.T)
+
+    to_user, penalty = frame.to_user(), density.penalty
+    to_working = np.linalg.inv(to_user)
+    proposals = [piece.proposal for piece in posterior.pieces(member)]
+    centre = np.array([each.mean for each in proposals]) @ to_user.T
+    root = np.array([each.root for each in proposals])
+    if len(rows) == 1:
+        ridge = penalty.ridge[0]
+        penalty = penalty.plus(np.diag(np.sqrt(ridge))[ridge > 0], np.zeros((ridge > 0).sum()))
+        data["centre"], data["root"] = centre[0, :p], frame.transform @ root[0, :p, :p]
+        if frame.n_free:
+            data["scale_centre"] = centre[0, p:]
+            data["scale_root"] = cholesky(root[0, p:] @ root[0, p:].T)
+    else:
+        data["centre"], data["root"] = centre, to_user @ root
+        data["ridge"] = penalty.ridge * np.ones((len(rows), 1))
+        data["piece_constant"] = penalty.constant + log_determinant(root)
+        if posterior.shared[rows].any():
+            same = posterior.component[rows] == posterior.component[rows, None]
+            claim = posterior.log_mass[rows] - log_determinant(root)
+            data["claim"] = np.where(same, claim - claim.max(), -1e30)
+            data["inverse_root"] = np.linalg.solve(root, to_working)
+    if len(penalty.root):
+        data["prior_root"], data["prior_centre"] = penalty.root @ to_working, penalty.centre
+    return {name: np.array(value, order="C") for name, value in data.items()}
+
+
+def pymc_model(spec: Specification, posterior: Posterior, data: dict[str, np.ndarray]) -> Any:
+    from bayeslin.model.graph import build_graph
+
+    names = [spec.names[i] for i in posterior.frame.index]
+    return build_graph(spec.family, data, names, spec.prior.jeffreys, TERRITORY_DF)
+
+
+def sample_nuts(
+    spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
+) -> Chains:
+    import nutpie
+
+    family, size = spec.family, posterior.frame.size
+    data = graph_data(spec, posterior, member)
+    # Compiled code fixes the number of parameters and of rows, and which axes have length one.
+    shapes = tuple((name, tuple(n == 1 for n in value.shape)) for name, value in data.items())
+    form = (
+        family.name,
+        family.link.name,
+        tuple(family.known.items()),
+        size,
+        len(spec.design.y),
+        shapes,
+    )
+    if form not in _COMPILED:
+        if len(_COMPILED) >= _MOST_COMPILED:
+            _COMPILED.clear()
+        _COMPILED[form] = nutpie.compile_pymc_model(pymc_model(spec, posterior, data))
+    compiled = _COMPILED[form]
+    used = {name: value for name, value in data.items() if name in compiled.shared_var_keys}
+
+    dimension = compiled.n_dim
+    compiled = replace(
+        compiled.with_data(**used),
+        initial_point_func=lambda seed: np.random.default_rng(seed).normal(0, 0.5, dimension),
+    )
+    trace = nutpie.sample(
+        compiled,
+        draws=effort.draws,
+        tune=effort.tune,
+        chains=effort.chains,
+        cores=effort.cores,
+        seed=int(rng.integers(2**63)),
+        target_accept=0.9,
+        progress_bar=False,
+        save_warmup=False,
+    )
+    logs = [
+        np.log(trace.posterior[each.name].values - each.floor)[..., None] for each in family.free
+    ]
+    draws = np.concatenate([trace.posterior["beta"].values, *logs], axis=-1)
+    kept = ("diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached")
+    return Chains(draws, {name: trace.sample_stats[name].values for name in kept})

@@ -1,0 +1,197 @@
+"""From an estimate to the posterior that the engines integrate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import softmax
+
+from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.inference.estimate import Estimate, least_squares
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.learnt import learnt_ridges
+from bayeslin.inference.modes import NEGLIGIBLE, all_modes, log_mass
+from bayeslin.inference.newton import Mode, first_guess, maximise, variational
+from bayeslin.inference.proposal import Piece, Proposal, split
+from bayeslin.inference.separation import undetermined, with_fallback
+from bayeslin.inference.sizes import Layout
+from bayeslin.model.density import Density
+from bayeslin.model.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The posteriors of a batch, each a sum of one or more pieces with a single bump.
+
+    A learnt prior gives a piece for each value of its hyperparameter, and a likelihood with
+    several modes a piece for each mode. `density` and `mode` have one row per piece.
+    """
+
+    frame: Frame
+    density: Density
+    mode: Mode
+    owner: Ints
+    """Each piece's member, in increasing order."""
+    component: Ints
+    """Each piece's place on the learnt prior's grid. Modes of one density share a place."""
+    fallback: bool
+
+    @property
+    def size(self) -> int:
+        return int(self.owner[-1]) + 1
+
+    def rows_of(self, member: int) -> Ints:
+        return np.flatnonzero(self.owner == member)
+
+    @cached_property
+    def shared(self) -> Mask:
+        """Which pieces share their density with another mode."""
+        same = (np.diff(self.owner) == 0) & (np.diff(self.component) == 0)
+        return np.append(same, False) | np.append(False, same)
+
+    @cached_property
+    def laplace(self) -> Gaussian:
+        return self.mode.gaussian()
+
+    @cached_property
+    def log_mass(self) -> Floats:
+        return log_mass(self.density, self.mode)
+
+    def shares(self, member: int) -> Floats:
+        """Laplace's approximation to the probabilities of a member's pieces."""
+        rows = self.rows_of(member)
+        return softmax(self.log_mass[rows]) if len(rows) > 1 else np.ones(1)
+
+    @cached_property
+    def single(self) -> Mask:
+        """Which pieces can be evaluated in single precision."""
+        covariance = self.laplace.covariance
+        step = covariance[:, -1] / np.sqrt(covariance[:, -1, -1:])  # one sd long
+        return self.density.single_is_safe(self.mode.point, step)
+
+    @cached_property
+    def bulk(self) -> Gaussian:
+        """The variational Gaussian of each piece."""
+        return variational(self.density, self.laplace, bool(self.single.all()))
+
+    @property
+    def cost(self) -> int:
+        columns = self.frame.columns
+        extra = columns.p**2 // 20 + 8 if self.density.penalty.jeffreys else 0
+        return (columns.n + 10 * columns.p) * (1 + columns.p // 40 + extra)
+
+    def pieces(self, member: int) -> list[Piece]:
+        rows, out = self.rows_of(member), []
+        for component in np.unique(self.component[rows]):
+            modes = rows[self.component[rows] == component]
+            whole = [self._whole(row) for row in modes]
+            out += split(whole, self.log_mass[modes]) if len(modes) > 1 else whole
+        return out
+
+    def _whole(self, row: int) -> Piece:
+        start = (self.laplace if self.shared[row] else self.bulk).take(row)
+        log_grid = partial(self.density.log_grid, row, single=bool(self.single[row]))
+        return Piece(log_grid, Proposal(start.mean, start.root), self.cost)
+
+
+def posteriors(
+    estimate: Estimate, layout: Layout, starts: int
+) -> Iterator[tuple[Ints, Posterior | str]]:
+    """Groups of members, each with its posterior or the reason why it has none."""
+    spec, frame = estimate.spec, estimate.frame
+    density = spec.posterior(frame, estimate.sample)
+    improper = np.zeros(estimate.sample.size, bool)
+    for member in estimate.separated:
+        if not density.penalty.jeffreys:
+            one, point = density.take(np.array([member])), estimate.mode.point[member]
+            improper[member] = not len(one.penalty.root) or undetermined(one, point).size
+    exact = _fits_exactly(estimate)
+    unfit = ~exact & ~improper & ~estimate.mode.found
+    failures = (
+        (exact, "the model fits the response exactly, which leaves no noise to measure"),
+        (unfit, "Newton's method found no maximum of the likelihood"),
+        (improper & spec.prior.strict, "the data are separated, so a flat prior has no posterior"),
+    )
+    good = np.ones_like(exact)
+    for failed, reason in failures:
+        if failed.any():
+            yield np.flatnonzero(failed), reason
+        good &= ~failed
+    for fallback in (False, True):
+        if len(members := np.flatnonzero(good & (improper == fallback))):
+            yield members, _posterior(estimate, layout, members, fallback, starts)
+
+
+def _fits_exactly(estimate: Estimate) -> Mask:
+    density, family = estimate.density, estimate.spec.family
+    if not family.free:
+        return np.zeros(estimate.sample.size, bool)
+    exact = np.broadcast_to(estimate.freedom < 1, estimate.sample.size)
+    if family.location and family.free[0].role == "scale":
+        sigma = np.exp(density.scales(estimate.mode.point)[:, 0])
+        return exact | ~(sigma > 1e-14 * np.abs(density.y).max(axis=1) + 1e-130)
+    return exact
+
+
+def _posterior(
+    estimate: Estimate, layout: Layout, members: Ints, fallback: bool, starts: int
+) -> Posterior:
+    spec, sample = estimate.spec, estimate.sample.take(members)
+    frame = spec.frame(layout.rich_index(spec))
+    density = spec.posterior(frame, sample)
+    if fallback:
+        w = spec.sample.weights(spec.design.trials)[0]
+        density = replace(density, penalty=with_fallback(density.penalty, density, w))
+    owner, component = sample.members, np.zeros(sample.size, int)
+
+    if not any(sieve.learnt for sieve in spec.sieves):
+        if density.family.least_squares and density.penalty.flat:
+            mode = least_squares(density, unbiased=False)
+            return Posterior(frame, density, mode, owner, component, fallback)
+        if density.family.unimodal and _same_penalty(density, estimate.density):
+            mode = estimate.mode.take(members)
+            return Posterior(frame, density, mode, owner, component, fallback)
+
+    start = _start(estimate, members, frame)
+    if any(sieve.learnt for sieve in spec.sieves):
+        ridge, constant = learnt_ridges(estimate, layout, members, frame)
+        owner, component = np.divmod(np.arange(len(ridge)), len(ridge) // sample.size)
+        density = replace(
+            density.take(owner), penalty=replace(density.penalty, ridge=ridge, constant=constant)
+        )
+        start = start[owner]
+    rows, mode = all_modes(density, maximise(density, start), starts)
+    density, owner, component = density.take(rows), owner[rows], component[rows]
+    if len(owner) > sample.size:
+        mass = np.where(mode.found, log_mass(density, mode), -np.inf)
+        best = np.maximum.reduceat(mass, np.unique(owner, return_index=True)[1])
+        kept = mass >= best[owner] + NEGLIGIBLE
+        density, mode, owner, component = (
+            density.take(kept),
+            mode.take(kept),
+            owner[kept],
+            component[kept],
+        )
+    return Posterior(frame, density, mode, owner, component, fallback)
+
+
+def _same_penalty(posterior: Density, likelihood: Density) -> bool:
+    return not (
+        len(posterior.penalty.root) or posterior.penalty.jeffreys or likelihood.penalty.guarded
+    )
+
+
+def _start(estimate: Estimate, members: Ints, frame: Frame) -> Floats:
+    """The MLE in `frame`; where it lies at infinity, a point that does not."""
+    point = estimate.mode.point[members]
+    far = np.isin(members, list(estimate.separated))
+    if far.any():
+        point[far] = first_guess(estimate.density.take(members[far]), int(far.sum()))
+    for i, each in enumerate(estimate.spec.family.free, estimate.frame.columns.p):
+        if each.limits and each.prior:
+            mean, sd = each.prior
+            point[:, i] = np.clip(point[:, i], mean - 2 * sd, mean + 2 * sd)
+    start = np.zeros((len(members), frame.size))
+    start[:, frame.positions(estimate.frame)] = point
+    return start
