@@ -1,0 +1,1 @@
+"""Measuring a posterior against its Gaussian, and judging the result."""

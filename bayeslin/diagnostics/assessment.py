@@ -1,0 +1,232 @@
+"""The whole check of one posterior, whatever model it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Floats, quiet
+from bayeslin.design import independent_columns
+from bayeslin.diagnostics.jackknife import Measured
+from bayeslin.diagnostics.joint import Moments, joint_distance, targets_distance, theorem_moments
+from bayeslin.diagnostics.marginal import Curve, marginal_curve
+from bayeslin.diagnostics.mcmc import (
+    DISAGREEMENT,
+    Health,
+    binned_distance,
+    chain_statistics,
+    gaussian_statistics,
+)
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.importance import tuned_sample
+from bayeslin.inference.proposal import PARETO_LIMIT, Piece, Weighted
+from bayeslin.theory.prediction import GOOD, ROUGH, Expansion
+
+_WORK = 4e9
+"""Roughly the nanoseconds that all the targets' densities may take together."""
+_TOO_NOISY = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A posterior over unconstrained parameters theta, and the Gaussians to compare it with."""
+
+    pieces: Sequence[Piece]
+    shares: Floats
+    names: tuple[str, ...]
+    functionals: Floats
+    """The targets are `functionals @ theta`."""
+    gaussian: Gaussian
+    """The reference for theta."""
+    marginal: Gaussian
+    """The reference for the targets."""
+    reference: str
+    """`mle` or `laplace`."""
+    expansion: Expansion
+    rows: int
+    chains: Floats | None = None
+    """(chain, draw, target) from NUTS."""
+    health: Health | None = None
+    curves: Sequence[Curve] | None = None
+    """The targets' densities, where a closed form gives them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The mean, sd, 2.5% and 97.5% points of one target, by three routes."""
+
+    mcmc: Floats
+    mcmc_error: Floats
+    density: Floats
+    density_error: Floats
+    gaussian: Floats
+
+    @property
+    def z_density(self) -> Floats:
+        return (self.mcmc - self.density) / np.hypot(self.mcmc_error, self.density_error)
+
+    @property
+    def z_gaussian(self) -> Floats:
+        return (self.mcmc - self.gaussian) / self.mcmc_error
+
+    @property
+    def agrees(self) -> bool:
+        """Whether NUTS confirms the integrated density."""
+        return bool((np.abs(self.z_density) <= DISAGREEMENT).all())
+
+
+@dataclass(frozen=True, eq=False)
+class TargetCheck:
+    name: str
+    center: float
+    se: float
+    curve: Curve
+    tv: Measured
+    verdict: str
+    corrected: Floats
+    """The skew-corrected approximation's density, on the curve's grid."""
+    tv_corrected: Measured
+    comparison: Comparison | None
+
+    @property
+    def gaussian(self) -> Floats:
+        """The reference's density, on the curve's grid."""
+        return _normal_density(self.curve.grid, self.center, self.se)
+
+
+def verdict_of(tv: Measured) -> str:
+    """`good`, `rough` or `poor`; `unknown` if the error is large and leaves the choice open."""
+    bounds = [tv.value - 3 * tv.mcse, tv.value, tv.value + 3 * tv.mcse]
+    low, middle, high = np.searchsorted([GOOD, ROUGH], bounds)
+    if np.isnan(tv.value + tv.mcse) or (tv.mcse > _TOO_NOISY and low != high):
+        return "unknown"
+    return ("good", "rough", "poor")[middle]
+
+
+class Assessment:
+    """Each part is computed on first use, from a random stream of its own."""
+
+    def __init__(self, subject: Subject, seed: int) -> None:
+        self.subject, self.seed = subject, seed
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(7, *key)))
+
+    @cached_property
+    @quiet
+    def _tuned(self) -> tuple[list[Piece], Weighted]:
+        pairs = int(np.clip(2e8 // self.subject.pieces[0].cost, 64, 2048))
+        return tuned_sample(self.subject.pieces, self.subject.shares, self._rng(0), pairs)
+
+    @cached_property
+    @quiet
+    def obstacle(self) -> str:
+        """Why importance sampling cannot be trusted here; empty if it can."""
+        drawn = self._tuned[1]
+        if drawn.trustworthy():
+            return ""
+        return (
+            f"the importance weights are too uneven ({drawn.ess:.0f} effective draws of "
+            f"{2 * drawn.pairs}; tail index {drawn.pareto_k():.2f} against a limit of {PARETO_LIMIT})"
+        )
+
+    @cached_property
+    @quiet
+    def targets(self) -> list[TargetCheck]:
+        return [self._target(j) for j in range(len(self.subject.names))]
+
+    def _target(self, j: int) -> TargetCheck:
+        subject = self.subject
+        center, se = (
+            float(subject.marginal.mean[j]),
+            float(np.sqrt(subject.marginal.covariance[j, j])),
+        )
+        if subject.curves:
+            curve = subject.curves[j]
+        else:
+            include = center + se * np.linspace(-6, 6, 241)
+            work = _WORK / max(len(subject.names), 3)
+            curve = marginal_curve(
+                self._tuned[0], subject.functionals[j], self._rng(1, j), include, work
+            )
+        corrected = subject.expansion.density(j, (curve.grid - center) / se) / se
+        tv = curve.distance(_normal_density(curve.grid, center, se))
+        tv_corrected = curve.distance(corrected)
+        comparison = None
+        if subject.chains is not None:
+            draws = subject.chains[..., j]
+            comparison = Comparison(
+                *chain_statistics(draws), *curve.statistics(), gaussian_statistics(center, se)
+            )
+            if not comparison.agrees:
+                tv = binned_distance(draws, center, se)
+                tv_corrected = Measured.unknown(
+                    "the NUTS draws disagree with the integrated density"
+                )
+        elif not subject.curves and self.obstacle:
+            tv = tv_corrected = Measured.unknown(f"{self.obstacle}. Fit with NUTS and check again")
+        return TargetCheck(
+            subject.names[j],
+            center,
+            se,
+            curve,
+            tv,
+            verdict_of(tv),
+            corrected,
+            tv_corrected,
+            comparison,
+        )
+
+    @cached_property
+    @quiet
+    def _joint(self) -> tuple[Measured, Weighted]:
+        pieces, drawn = self._tuned
+        return joint_distance(
+            pieces, self.subject.shares, drawn, self.subject.gaussian, self._rng(2)
+        )
+
+    @property
+    def _doubt(self) -> str:
+        if any(each.comparison and not each.comparison.agrees for each in self.targets):
+            return "NUTS found mass where the importance sampler did not"
+        return self.obstacle
+
+    @property
+    def joint(self) -> Measured:
+        return Measured.unknown(self._doubt) if self._doubt else self._joint[0]
+
+    @cached_property
+    def _independent(self) -> np.ndarray:
+        """The targets that the earlier ones do not determine."""
+        return independent_columns((self.subject.functionals @ self.subject.gaussian.root).T)
+
+    @property
+    def _span(self) -> tuple[Floats, Gaussian]:
+        kept = self._independent
+        return self.subject.functionals[kept], self.subject.marginal.project(
+            np.eye(len(kept))[kept]
+        )
+
+    @cached_property
+    @quiet
+    def targets_joint(self) -> Measured:
+        if len(self.targets) == 1:
+            return self.targets[0].tv
+        functionals, gaussian = self._span
+        if self._doubt or len(functionals) == functionals.shape[1]:
+            return self.joint
+        return targets_distance(
+            self._tuned[0], self.subject.shares, functionals, gaussian, self._rng(3)
+        )
+
+    @cached_property
+    @quiet
+    def moments(self) -> Moments:
+        if self._doubt:
+            return Moments(Measured.unknown(self._doubt), Measured.unknown(self._doubt))
+        return theorem_moments(self._tuned[0], self._joint[1], *self._span)
+
+
+def _normal_density(points: Floats, center: float, se: float) -> Floats:
+    return np.exp(-(((points - center) / se) ** 2) / 2) / (se * np.sqrt(2 * np.pi))

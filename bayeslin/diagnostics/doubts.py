@@ -1,0 +1,123 @@
+"""Signs of trouble that cost no simulation, each as a sentence."""
+
+import numpy as np
+
+from bayeslin.arrays import Floats, quiet
+from bayeslin.inference.solution import Solution
+
+_DRIFT = 0.5
+"""In standard errors. A 95% interval that is off centre by this much covers 92%."""
+
+
+def sandwich_usable(solution: Solution) -> bool:
+    """With only a few rows per coefficient, or a few clusters, robust errors are mostly noise."""
+    spec, clusters = solution.spec, solution.spec.design.clusters
+    enough_rows = spec.n_obs >= 5 * solution.estimate.frame.columns.p
+    return enough_rows and (clusters is None or clusters.max() + 1 >= 10)
+
+
+@quiet
+def about_estimate(solution: Solution) -> list[str]:
+    """Where the MLE or its Gaussian does not exist, or the sieve was cut short."""
+    spec, estimate, doubts = solution.spec, solution.estimate, []
+    if solution.separated:
+        doubts.append(
+            f"The data show separation: the likelihood keeps rising along {_names(solution.separated)}, "
+            "so there is no finite MLE and no Bernstein-von Mises Gaussian there. Any posterior "
+            "for these coefficients depends on the prior."
+        )
+    scales = estimate.density.scales(estimate.mode.point)[0]
+    for each, s, stuck in zip(spec.family.free, scales, estimate.at_boundary()[0], strict=True):
+        if stuck and each.limits:
+            doubts.append(
+                f"The {spec.family.name} family's {each.name} is at its {each.limits[int(s > 0)]} "
+                "boundary, so it has no finite MLE and no Gaussian limit. The coefficients' "
+                "estimates are those of the limiting model."
+            )
+    for sieve, size, capped in zip(
+        spec.sieves, solution.layout.sizes, solution.sizing.capped[0], strict=True
+    ):
+        if capped:
+            doubts.append(
+                f"{sieve.label} is held to {size} terms by the cap, though its rule asks for more, "
+                "so some bias may remain. Set size= to see whether the target moves."
+            )
+    return doubts
+
+
+@quiet
+def about_prior(solution: Solution) -> list[str]:
+    """Where the prior, or a second mode, shapes the answer."""
+    spec, posterior, doubts = solution.spec, solution.posterior, []
+    if posterior.fallback:
+        doubts.append(
+            "A flat prior would give no posterior, so a weak normal prior that does not depend on "
+            "units stands in for it. The check compares with the Laplace Gaussian."
+        )
+    errors, at = solution.errors, solution.targets
+    moves = np.abs(_modes(solution) - errors.estimate[0, at]) / errors.se[0, at]
+    if (moved := np.flatnonzero(moves > _DRIFT)).size:
+        listed = [f"{spec.targets.names[j]} by {moves[j]:.1f}" for j in moved]
+        doubts.append(f"The prior moves {_names(listed)} standard errors from the MLE.")
+    if posterior.shared.any() and (rest := 1 - posterior.shares(0).max()) > 0.01:
+        doubts.append(
+            f"The posterior has several modes, with about {rest:.0%} of its mass outside the main "
+            "one. The fit includes them all; the MLE and its errors describe only the highest."
+        )
+    return doubts
+
+
+@quiet
+def about_noise(solution: Solution) -> list[str]:
+    """Where the sandwich error exceeds the model's by more than chance explains."""
+    if not sandwich_usable(solution):
+        return []
+    spec, errors, at = solution.spec, solution.errors, solution.targets
+    se, robust = errors.se[0, at], errors.robust_se[0, at]
+    wide = np.flatnonzero(robust / se > np.maximum(_ratio_by_chance(solution, se), 1.15))
+    if not wide.size:
+        return []
+    listed = [f"{spec.targets.names[j]} ({robust[j]:.3g} against {se[j]:.3g})" for j in wide]
+    return [
+        f"The model's standard error is far below the robust (sandwich) one for {_names(listed)}. "
+        "The data vary more than the model allows, so its intervals will undercover. "
+        "bl.report(model) gives one that covers."
+    ]
+
+
+@quiet
+def about_centre(solution: Solution, means: Floats) -> list[str]:
+    """Where the MLE's bias and the posterior's skew, which add, put the interval off centre."""
+    errors, at = solution.errors, solution.targets
+    drift = np.abs(means - _modes(solution) + errors.bias[0, at]) / errors.se[0, at]
+    if solution.spec.prior.jeffreys or not (off := np.flatnonzero(drift > _DRIFT)).size:
+        return []
+    listed = [f"{solution.spec.targets.names[j]} (by {drift[j]:.1f} standard errors)" for j in off]
+    return [
+        f"The sample is small for this model: the posterior is predicted to be off centre for "
+        f"{_names(listed)}, so its interval may undercover. bl.report(model) measures that."
+    ]
+
+
+def _modes(solution: Solution) -> Floats:
+    return solution.posterior.frame.project(solution.spec.targets.matrix) @ solution.laplace.mean
+
+
+def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
+    """About the largest ratio of robust to model error that a right model gives each target."""
+    spec, estimate = solution.spec, solution.estimate
+    if spec.design.clusters is not None:
+        return np.exp(3 / np.sqrt(2 * spec.design.clusters.max())) * np.ones_like(se)
+    p, frequency = estimate.frame.columns.p, spec.sample.frequency[0]
+    response = estimate.frame.project(spec.targets.matrix) @ estimate.gaussian.covariance[0, :, :p]
+    information = estimate.fisher[0] * estimate.density.w[0] / frequency
+    # The variance of a squared score: twice its mean squared, and more for rare events.
+    fourth = frequency * information * (3 * information + (not spec.family.location))
+    variance = np.array(
+        [(row @ estimate.frame.columns.t) ** 4 @ fourth for row in response / se[:, None]]
+    )
+    return np.exp(p / spec.n_obs + 1.75 * np.sqrt(variance))
+
+
+def _names(names: list[str] | tuple[str, ...]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

@@ -1,0 +1,90 @@
+"""NUTS as the independent witness: its health, and its draws against theory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeslin.arrays import Floats
+from bayeslin.diagnostics.jackknife import Measured
+
+STATISTICS = ("mean", "sd", "2.5%", "97.5%")
+DISAGREEMENT = 4.5
+"""In MCSEs. A check makes dozens of comparisons, with errors that are themselves estimates."""
+RHAT_LIMIT, ESS_FLOOR = 1.01, 400
+
+
+@dataclass(frozen=True)
+class Health:
+    """ArviZ's diagnostics, at their worst over the parameters."""
+
+    chains: int
+    draws: int
+    rhat: float
+    ess_bulk: float
+    ess_tail: float
+    divergences: int
+
+    @property
+    def problems(self) -> list[str]:
+        found = {
+            f"{self.divergences} divergent transitions": self.divergences > 0,
+            f"R-hat is {self.rhat:.3f}, above {RHAT_LIMIT}": self.rhat > RHAT_LIMIT,
+            f"only {self.ess:.0f} effective draws": not self.ess >= ESS_FLOOR,
+        }
+        return [problem for problem, present in found.items() if present]
+
+    @property
+    def ess(self) -> float:
+        return min(self.ess_bulk, self.ess_tail)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.chains} chains of {self.draws}, R-hat {self.rhat:.3f}, bulk ESS "
+            f"{self.ess_bulk:.0f}, tail ESS {self.ess_tail:.0f}, {self.divergences} divergences"
+        )
+
+
+def health(draws: Floats, diverging: np.ndarray) -> Health:
+    """Of (chain, draw, parameter) draws."""
+    from arviz_stats.base import array_stats
+
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    return Health(
+        chains=draws.shape[0],
+        draws=draws.shape[1],
+        rhat=float(np.max(array_stats.rhat(draws, **axes))),
+        ess_bulk=float(np.min(array_stats.ess(draws, method="bulk", **axes))),
+        ess_tail=float(np.min(array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes))),
+        divergences=int(diverging.sum()),
+    )
+
+
+def chain_statistics(draws: Floats) -> tuple[Floats, Floats]:
+    """STATISTICS of one target's (chain, draw) draws, and ArviZ's MCSE of each."""
+    from arviz_stats.base import array_stats
+
+    errors = [array_stats.mcse(draws, method=method) for method in ("mean", "sd")]
+    errors += [array_stats.mcse(draws, method="quantile", prob=p) for p in (0.025, 0.975)]
+    values = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
+    return np.array(values), np.array(errors, dtype=float)
+
+
+def gaussian_statistics(centre: float, se: float) -> Floats:
+    return np.array([centre, se, centre + se * ndtri(0.025), centre + se * ndtri(0.975)])
+
+
+def binned_distance(draws: Floats, centre: float, se: float) -> Measured:
+    """The total variation over the Gaussian's deciles: up to noise, a floor on the true one."""
+    from arviz_stats.base import array_stats
+
+    cells = np.searchsorted(centre + se * ndtri(np.arange(1, 10) / 10), draws)
+    excess = np.bincount(cells.ravel(), minlength=10) / draws.size - 0.1
+    error = array_stats.mcse((excess > 0)[cells].astype(float), method="mean")
+    noise = np.sqrt(9 / (2 * np.pi * draws.size))  # what exactly Gaussian draws would show
+    return Measured(
+        float(excess.clip(0).sum()),
+        float(np.hypot(np.nan_to_num(error), noise)),
+        draws.size,
+        "taken from the NUTS draws, which disagree with the integrated density",
+    )

@@ -1,0 +1,83 @@
+"""A bayeslin model's posterior, prepared for the check."""
+
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Floats, quiet
+from bayeslin.diagnostics.assessment import Subject
+from bayeslin.diagnostics.marginal import Curve
+from bayeslin.diagnostics.mcmc import health
+from bayeslin.inference.exact import is_exact, student_form
+from bayeslin.inference.gaussian import Gaussian, positive
+from bayeslin.inference.nuts import Chains
+from bayeslin.inference.solution import Solution
+from bayeslin.theory.prediction import Expansion, expand, mean_shift
+
+
+@quiet
+def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Subject:
+    """Where the MLE does not exist, the reference is the Laplace Gaussian whatever was asked."""
+    spec, posterior, estimate = solution.spec, solution.posterior, solution.estimate
+    functionals = posterior.frame.project(spec.targets.matrix)
+    gaussian = solution.laplace
+    marginal = gaussian.project(functionals)
+    if estimate.separated:
+        reference = "laplace"
+    if reference == "mle":
+        mle = estimate.gaussian.take(0)
+        marginal = mle.project(estimate.frame.project(spec.targets.matrix))
+        # Over all parameters, the MLE has no Gaussian at a boundary or for a learnt prior's terms.
+        if len(mle.mean) == len(gaussian.mean) and not estimate.at_boundary().any():
+            gaussian = mle
+    index = posterior.frame.index
+    return Subject(
+        pieces=posterior.pieces(0),
+        shares=posterior.shares(0),
+        names=spec.targets.names,
+        functionals=functionals,
+        gaussian=gaussian,
+        marginal=marginal,
+        reference=reference,
+        expansion=expansion_of(solution, functionals, marginal),
+        rows=spec.n_obs,
+        chains=None
+        if chains is None
+        else chains.draws[..., : len(index)] @ spec.targets.matrix[:, index].T,
+        health=None if chains is None else health(chains.draws, chains.stats["diverging"]),
+        curves=_closed_forms(solution, functionals),
+    )
+
+
+def expansion_of(solution: Solution, functionals: Floats, marginal: Gaussian) -> Expansion:
+    """About the mode, with the scales moved to their means: fitted values pull them far from it."""
+    density = solution.posterior.density.take(np.array([solution.leading]))
+
+    def information(points: Floats) -> Floats:
+        return density.derivatives(points)[1]
+
+    centre, p = solution.laplace, density.columns.p
+    if density.family.free:
+        move = mean_shift(density.score, centre)
+        move[:p] = 0
+        point = centre.mean + move.clip(-0.5, 0.5)
+        centre = Gaussian(point, np.linalg.inv(positive(information(point[None])[0])))
+    return expand(density.score, information, centre, functionals, marginal)
+
+
+def _closed_forms(solution: Solution, functionals: Floats) -> list[Curve] | None:
+    posterior = solution.posterior
+    if not is_exact(posterior) or len(posterior.owner) > 1:
+        return None
+    (df,), (stretch,) = student_form(posterior)
+    means = functionals @ solution.laplace.mean
+    scales = np.sqrt(solution.laplace.variances(functionals) * stretch)
+    return [
+        Curve.exact(partial(_log_student, mean, scale, df), mean, scale)
+        for mean, scale in zip(means, scales, strict=True)
+    ]
+
+
+def _log_student(mean: float, scale: float, df: float, points: Floats) -> Floats:
+    squares = ((points - mean) / scale) ** 2
+    return -squares / 2 if np.isinf(df) else -(df + 1) / 2 * np.log1p(squares / df)

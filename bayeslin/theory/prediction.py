@@ -1,0 +1,146 @@
+"""The distance from the Gaussian that the log posterior's derivatives predict, with no sampling.
+
+Let T and Q be the third and fourth derivatives at a centre with gradient g and covariance S, and a
+the direction in which a target moves by one sd. The target's standardised cumulants are
+
+    mean      a'g + T[a, S] / 2                                    order n^-1/2
+    variance  1 + (Q[a, a, S] + tr (T[a] S)^2) / 2 + T[a, a, m]    order n^-1
+    third     T[a, a, a]                                           order n^-1/2
+    fourth    Q[a, a, a, a] + 3 T[a, a]' S T[a, a]                 order n^-1
+
+with m = S (g + T[S] / 2) the shift of the whole mean. Scales and shapes are simply further
+coordinates of the same tensors. The terms of order 1/n keep a symmetric marginal from predicting 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayeslin.arrays import Floats
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.moments import cornish_fisher
+
+type Batched = Callable[[Floats], Floats]
+
+GOOD, ROUGH = 0.05, 0.15
+"""The largest total-variation distances that earn these verdicts."""
+_STEP = 0.05
+_Z = np.linspace(-6, 6, 601)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Each target's posterior, in units of its reference Gaussian."""
+
+    offset: Floats
+    """The mode less the reference's centre: the prior's pull."""
+    stretch: Floats
+    """The Laplace variance over the reference's, less one."""
+    shift: Floats
+    """The mean less the mode: (k3 + k1) / 2."""
+    widening: Floats
+    """The variance over the Laplace variance, less one."""
+    skewness: Floats
+    kurtosis: Floats
+
+    def scaled(self, factor: Floats | float) -> Self:
+        """With `factor` times as many rows of the same kind."""
+        root = np.sqrt(factor)
+        return type(self)(
+            self.offset / root,
+            self.stretch / factor,
+            self.shift / root,
+            self.widening / factor,
+            self.skewness / root,
+            self.kurtosis / factor,
+        )
+
+    def quantiles(self, scores: Floats) -> Floats:
+        """The skew-corrected approximation: each target's quantiles at Phi(scores)."""
+        unit = np.sqrt(1 + self.stretch)
+        variance = np.exp(np.minimum(self.widening, 0)) + np.maximum(self.widening, 0)
+        standard = cornish_fisher(self.skewness, self.kurtosis, scores)
+        return (self.offset + unit * self.shift)[:, None] + (unit * np.sqrt(variance))[
+            :, None
+        ] * standard
+
+    def density(self, target: int, points: Floats) -> Floats:
+        """That approximation's density for one target."""
+        edges = self.quantiles(_Z)[target]
+        widths = np.diff(edges)
+        open_ = widths > 1e-3 * np.median(widths)  # far out, the polynomial can fold back
+        heights = np.diff(ndtr(_Z))[open_] / widths[open_]
+        return np.interp(points, (edges[:-1] + widths / 2)[open_], heights, 0, 0)
+
+    def distance(self) -> Floats:
+        """The total variation between that approximation and the reference."""
+        excess = np.diff(ndtr(_Z)) - np.diff(ndtr(self.quantiles(_Z)))
+        return np.clip(excess, 0, None).sum(axis=1)
+
+    def rows_needed(self, rows: int, tolerance: float = GOOD) -> Floats:
+        """The number of such rows at which the predicted distance falls to `tolerance`."""
+        low, high = np.full(len(self.shift), -20.0), np.full(len(self.shift), 30.0)
+        for _ in range(24):
+            middle = (low + high) / 2
+            far = ~(self.scaled(np.exp(middle)).distance() <= tolerance)
+            low, high = np.where(far, middle, low), np.where(far, high, middle)
+        return np.where(np.isfinite(self.offset), np.ceil(rows * np.exp(high)), np.nan)
+
+    def causes(self) -> dict[str, Floats]:
+        """The distance that each cause would produce alone. Distances do not add."""
+        zero = np.zeros_like(self.shift)
+        none = type(self)(zero, zero, zero, zero, zero, zero)
+        own = self.skewness / 2
+        return {
+            "skewness": replace(none, shift=own, skewness=self.skewness).distance(),
+            "nuisance": replace(
+                none, shift=self.shift - own, widening=self.widening, kurtosis=self.kurtosis
+            ).distance(),
+            "prior": replace(none, offset=self.offset, stretch=self.stretch).distance(),
+        }
+
+
+def mean_shift(score: Batched, centre: Gaussian) -> Floats:
+    """m: the posterior mean less the centre, to first order."""
+    steps = _STEP * centre.root.T
+    here = score(centre.mean[None])[0]
+    bend = sum(
+        (score(centre.mean + part) + score(centre.mean - part) - 2 * here).sum(axis=0)
+        for part in np.array_split(steps, len(steps))
+    )
+    return centre.covariance @ (here + bend / (2 * _STEP**2))
+
+
+def expand(
+    score: Batched, information: Batched, centre: Gaussian, functionals: Floats, reference: Gaussian
+) -> Expansion:
+    """Expand a log posterior about `centre`, at or near its mode.
+
+    `score` and `information` give the gradient and minus the Hessian at each row of an array of
+    points. `reference` is the Gaussian of `functionals @ theta` that distances refer to.
+    """
+    covariance = centre.covariance
+    sd = np.sqrt(centre.variances(functionals))
+    directions = functionals @ covariance / sd[:, None]
+    shift = mean_shift(score, centre)
+    middle = information(centre.mean[None])[0]
+    widening, skewness, kurtosis = np.empty((3, len(functionals)))
+    for j, a in enumerate(directions):
+        up, down = information(centre.mean + _STEP * np.array([a, -a]))
+        third, fourth = (down - up) / (2 * _STEP), (2 * middle - up - down) / _STEP**2
+        spread, lean = third @ covariance, third @ a
+        widening[j] = ((fourth * covariance).sum() + (spread * spread.T).sum()) / 2 + lean @ shift
+        skewness[j] = a @ lean
+        kurtosis[j] = a @ fourth @ a + 3 * lean @ covariance @ lean
+    se = np.sqrt(np.diag(reference.covariance))
+    return Expansion(
+        offset=(functionals @ centre.mean - reference.mean) / se,
+        stretch=(sd / se) ** 2 - 1,
+        shift=functionals @ shift / sd,
+        widening=widening,
+        skewness=skewness,
+        kurtosis=kurtosis,
+    )
