@@ -1,0 +1,202 @@
+"""`Model`: a formula, a table and a family."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.api.fits import Fit
+from bayeslin.api.mle import Mle
+from bayeslin.arguments import checked_seed, one_of, whole
+from bayeslin.arrays import quiet
+from bayeslin.design import build_design
+from bayeslin.diagnostics import doubts
+from bayeslin.errors import warn
+from bayeslin.families import make_family
+from bayeslin.inference.effort import FIT
+from bayeslin.inference.engines import METHODS, answer
+from bayeslin.inference.nuts import graph_data, pymc_model
+from bayeslin.inference.solution import Solution
+from bayeslin.model import description
+from bayeslin.model.specification import Specification
+from bayeslin.model.targets import TargetLike
+from bayeslin.pages.display import Card, Displayed
+from bayeslin.priors import PriorLike
+
+if TYPE_CHECKING:
+    import pymc
+
+MAX_DRAWS = 1_000_000
+MAX_CHAINS = 64
+
+
+class Model(Displayed):
+    """A Bayesian regression: generalised linear, or partially linear with `s(z)` terms.
+
+    Args:
+        formula: Such as `"y ~ x + C(group) + s(age) + offset(log(t))"`, or
+            `"successes | trials(n) ~ dose"`.
+        data: A pandas or Polars frame, or the path of a table. Rows with a blank in a used
+            column are left out and counted.
+        family: `gaussian`, `binomial`, `poisson`, `negative_binomial`, `exponential`, `gamma`,
+            `student_t` or `logistic` (noise from the logistic distribution).
+        link: For `binomial`: `logit`, `probit` or `cloglog`. For `exponential` and `gamma`:
+            `log` or `inverse`. The first is the default.
+        target: What to check: a column or coefficient name, `contrast(...)`, `at(...)`, or a list.
+            By default, every linear coefficient but the intercept.
+        prior: By default flat, with a weak fallback under separation. Or `"flat"`,
+            `"jeffreys"`, `priors.Normal(...)`, or a mapping from names to priors.
+        scale: A known noise level.
+        shape: A known shape (`gamma`, `negative_binomial`) or degrees of freedom (`student_t`).
+        weights: A column of frequencies.
+        cluster: A column of cluster labels, for robust errors and resampling.
+
+    >>> import bayeslin as bl
+    >>> model = bl.Model("damage ~ temperature", bl.datasets.load("challenger"), family="binomial")
+    >>> model.n_obs, model.targets
+    (23, ['temperature'])
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        family: str = "gaussian",
+        link: str | None = None,
+        target: TargetLike = None,
+        prior: PriorLike = None,
+        scale: float | None = None,
+        shape: float | None = None,
+        weights: Any = None,
+        cluster: Any = None,
+    ) -> None:
+        chosen = make_family(family, link, scale=scale, shape=shape)
+        design = build_design(formula, data, weights=weights, cluster=cluster, binary=chosen.binary)
+        self._solution = Solution.of(Specification.build(design, chosen, target, prior))
+        self._options: dict[str, Any] = {
+            "family": family,
+            "link": chosen.link.name,
+            "target": list(target) if isinstance(target, list | tuple) else target,
+            "prior": dict(prior) if isinstance(prior, Mapping) else prior,
+            "scale": scale,
+            "shape": shape,
+            "weights": design.weights_column,
+            "cluster": design.cluster_column,
+        }
+
+    @property
+    def _spec(self) -> Specification:
+        return self._solution.spec
+
+    @property
+    def formula(self) -> str:
+        return self._spec.design.formula
+
+    @property
+    def family(self) -> str:
+        return self._spec.family.name
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The rows and columns in use."""
+        return self._spec.design.table.copy()
+
+    @property
+    def n_obs(self) -> int:
+        """How many of the table's rows are used."""
+        return len(self._spec.design.y)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._spec.targets.names)
+
+    @property
+    def parameters(self) -> list[str]:
+        """What a user-given truth must set: coefficients, smooths, then any scale and shape."""
+        spec = self._spec
+        return [*spec.design.names, *(sieve.label for sieve in spec.sieves), *spec.scale_names]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of terms in each smooth."""
+        labels = (sieve.label for sieve in self._spec.sieves)
+        return dict(zip(labels, self._solution.sizing.sizes[0].tolist(), strict=True))
+
+    def with_data(self, data: Any, **options: Any) -> "Model":
+        """The same formula and options on another table, with any `options` replaced."""
+        return Model(self.formula, data, **(self._options | options))
+
+    def mle(self) -> Mle:
+        """The maximum-likelihood estimate, with model-based and robust standard errors."""
+        result = Mle(self._solution)
+        for doubt in result.doubts:
+            warn(doubt)
+        return result
+
+    def to_pymc(self) -> "pymc.Model":
+        """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""
+        posterior = self._solution.posterior
+        return pymc_model(self._spec, posterior, quiet(graph_data)(self._spec, posterior, 0))
+
+    def fit(
+        self,
+        method: str = "nuts",
+        *,
+        seed: int | None = None,
+        draws: int = 1000,
+        chains: int = 4,
+        tune: int = 300,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+    ) -> Fit:
+        """The posterior.
+
+        Args:
+            method: `"nuts"` samples the PyMC model with nutpie. `"fast"` uses the closed form or
+                importance sampling, and falls back to NUTS if the weights are poor.
+            draws: Per chain. The fast engine's summary does not depend on this.
+            log_likelihood: Add the group that `az.loo` needs to `fit.idata`.
+            posterior_predictive: Add the group that ArviZ's predictive checks need.
+        """
+        one_of("method", method, METHODS)
+        seed = checked_seed(seed)
+        effort = replace(
+            FIT,
+            draws=whole("draws", draws, least=50, most=MAX_DRAWS),
+            chains=whole("chains", chains, most=MAX_CHAINS),
+            tune=whole("tune", tune, least=20, most=MAX_DRAWS),
+        )
+        solution, rngs = self._solution, [np.random.default_rng(seed)]
+        posterior = solution.posterior
+        for doubt in (*doubts.about_estimate(solution), *doubts.about_prior(solution)):
+            warn(doubt)
+        found = quiet(answer)(
+            self._spec, posterior, self._spec.reported.matrix, rngs, method, effort
+        )
+        fit = Fit(
+            self,
+            found.marginals,
+            found.engine[0],
+            seed,
+            (effort.chains, effort.draws),
+            found.chains.get(0),
+        )
+        if fit.health and fit.health.problems:
+            warn(
+                f"NUTS may not have converged: {'; '.join(fit.health.problems)}. Try more draws or tuning."
+            )
+        if log_likelihood:
+            fit.add_log_likelihood()
+        if posterior_predictive:
+            fit.add_posterior_predictive()
+        return fit
+
+    def _card(self) -> Card:
+        spec = self._spec
+        priors = pd.Series(description.priors(spec), name="prior").to_frame()
+        sizes = [f"{label} has {size} terms." for label, size in self.sizes.items()]
+        remarks = [f"Targets: {', '.join(self.targets)}.", *sizes, *description.remarks(spec)]
+        return Card(description.headline(spec), priors, remarks)

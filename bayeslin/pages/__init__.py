@@ -1,0 +1,1 @@
+"""Results as text and as web pages. Nothing here computes."""

@@ -1,0 +1,1 @@
+"""Simulate, fit, summarise, recommend."""

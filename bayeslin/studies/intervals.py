@@ -1,0 +1,148 @@
+"""Fitting a batch of data sets, and the intervals that each one yields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import chdtr, ndtri, stdtr, stdtrit
+
+from bayeslin.arrays import Floats, Ints, Mask, quiet
+from bayeslin.diagnostics.mcmc import health
+from bayeslin.inference.effort import REPLICATE
+from bayeslin.inference.engines import answer
+from bayeslin.inference.estimate import Errors
+from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.posterior import Posterior, posteriors
+from bayeslin.inference.sizes import choose_sizes
+from bayeslin.inference.solution import estimates
+from bayeslin.model.sample import Sample
+from bayeslin.model.specification import Specification
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """One kind of interval, for each member and target; NaN where it could not be formed."""
+
+    estimate: Floats
+    scale: Floats
+    lower: Floats
+    upper: Floats
+    score: Floats
+    """The true value's normal score: the interval at level L covers if |score| <= z_L."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """What a study keeps of a batch's fits."""
+
+    errors: Errors
+    marginals: Marginals
+    engine: np.ndarray
+    note: np.ndarray
+    """Why a member has no posterior, or that it took the fallback prior."""
+    details: dict[str, Floats] = field(default_factory=dict)
+    """Further figures, one per member."""
+
+    def record(self, name: str, members: Ints | int, values: Floats | float) -> None:
+        self.details.setdefault(name, np.full(len(self.engine), np.nan))[members] = values
+
+
+@quiet
+def fit_batch(
+    spec: Specification, sample: Sample, rngs: Sequence[np.random.Generator], method: str | None
+) -> Fits:
+    """The whole procedure, choice of size and prior included. With no `method`, the MLE alone."""
+    shape = (sample.size, len(spec.targets))
+    fits = Fits(
+        Errors(*np.full((4, *shape), np.nan)),
+        Marginals.blank(*shape),
+        np.full(sample.size, "none", dtype=object),
+        np.full(sample.size, "", dtype=object),
+    )
+    sizing = choose_sizes(spec, sample)
+    if spec.sieves:
+        fits.record("sieve_size", sample.members, sizing.sizes.sum(axis=1))
+    for members, layout, estimate in estimates(spec, sample, sizing, REPLICATE):
+        fits.record("dispersion", members, estimate.dispersion())
+        found = estimate.errors(spec.targets.matrix)
+        for mine, theirs in zip(vars(fits.errors).values(), vars(found).values(), strict=True):
+            mine[members] = theirs
+        for some, posterior in posteriors(estimate, layout, REPLICATE.starts) if method else ():
+            if isinstance(posterior, Posterior):
+                _answer(spec, posterior, members[some], rngs, str(method), fits)
+            else:
+                fits.note[members[some]] = posterior
+        if layout.lost:
+            lost = np.ix_(members, layout.lost)
+            fits.note[members] = "these rows do not identify every target"
+            for part in (*vars(fits.errors).values(), *vars(fits.marginals).values()):
+                part[lost] = np.nan
+    return fits
+
+
+def _answer(
+    spec: Specification,
+    posterior: Posterior,
+    members: Ints,
+    rngs: Sequence[np.random.Generator],
+    method: str,
+    fits: Fits,
+) -> None:
+    streams = [rngs[member] for member in members]
+    found = answer(spec, posterior, spec.targets.matrix, streams, method, REPLICATE)
+    fits.marginals.put(members, found.marginals)
+    fits.engine[members] = found.engine
+    if posterior.fallback:
+        fits.note[members] = "separated: fitted with the fallback prior"
+    for member, chains in found.chains.items():
+        state = health(chains.draws, chains.stats["diverging"])
+        for name in ("rhat", "ess", "divergences"):
+            fits.record(name, members[member], getattr(state, name))
+
+
+def credible(marginals: Marginals, level: float, truth: Floats) -> Interval:
+    score = marginals.score_of(np.broadcast_to(truth, marginals.mean.shape))
+    return Interval(marginals.mean, marginals.sd, *marginals.interval(level), score)
+
+
+def symmetric(
+    centre: Floats, se: Floats, level: float, truth: Floats, df: int | None = None
+) -> Interval:
+    """The centre plus or minus a normal quantile, or Student's if `df` is given, times `se`."""
+    half = se * (ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))
+    with np.errstate(all="ignore"):
+        ratio = (truth - centre) / se
+    score = ratio if df is None else ndtri(stdtr(df, ratio))
+    return Interval(centre, se, centre - half, centre + half, score)
+
+
+def intervals(
+    spec: Specification, errors: Errors, marginals: Marginals, level: float, truth: Floats
+) -> dict[str, Interval]:
+    """Every kind that suits the model. With a linear link there is no bias to remove."""
+    clusters = spec.design.clusters
+    df = None if clusters is None else int(clusters.max())
+    out = {
+        "credible": credible(marginals, level, truth),
+        "wald": symmetric(errors.estimate, errors.se, level, truth),
+        "robust": symmetric(errors.estimate, errors.robust_se, level, truth, df),
+    }
+    if not spec.family.location:
+        out["debiased"] = symmetric(errors.estimate - errors.bias, errors.se, level, truth)
+    return out
+
+
+@quiet
+def ellipsoid_level(marginals: Marginals, truth: Floats, kept: Mask) -> Floats:
+    """The smallest level at which the credible ellipsoid holds the truth (Panov's Corollary 9).
+
+    The ellipsoid comes from the posterior mean and covariance of the `kept` targets.
+    """
+    gap = ((truth - marginals.mean) / marginals.sd)[:, kept]
+    sd = marginals.sd[:, kept]
+    correlation = marginals.covariance[:, kept][:, :, kept] / (sd[:, :, None] * sd[:, None])
+    known = np.isfinite(correlation).all(axis=(1, 2))
+    out = np.full(len(gap), np.nan)
+    solved = np.linalg.solve(correlation[known], gap[known, :, None])[..., 0]
+    out[known] = chdtr(kept.sum(), np.abs(np.vecdot(gap[known], solved)))
+    return out
