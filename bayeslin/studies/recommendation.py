@@ -152,13 +152,15 @@ def _obstacle(evidence: Evidence, excess: str) -> str:
             f"{row['failed']:.0f} of {row['replicates']:.0f} simulated data sets had no posterior."
         )
     if excess and not evidence.sandwich_usable:
-        return f"The model looks wrong: {excess}. There are too few rows or clusters to correct for it."
+        return f"The model looks wrong: {excess}. Too few rows or clusters to correct for that."
     return ""
 
 
 def _excess_variation(evidence: Evidence) -> str:
     """How the data vary more than simulations from the model do; empty if they do not."""
     observed = evidence.observed
+    if "robust" not in observed.index:  # a user's own PyMC model has no rows to judge by
+        return ""
     # With no resampling to confirm it, the sign must be plain.
     rank, margin = (0.95, 1.05) if "resample" in evidence.studies else (0.99, 1.25)
 
@@ -184,6 +186,8 @@ def _excess_variation(evidence: Evidence) -> str:
 
 def _why_credible(evidence: Evidence) -> str:
     reason = f"The credible interval covers {evidence.covers('fitted', 'credible')}"
+    if "robust" not in evidence.observed.index:
+        return f"{reason}. That assumes that the model is right."
     if "resample" not in evidence.studies:
         return f"{reason}, and the residuals give no sign of a wrong model."
     reason += f", and {evidence.covers('resample', 'credible')}."
@@ -196,7 +200,7 @@ def _why_credible(evidence: Evidence) -> str:
 
 
 def _calibrated(evidence: Evidence, truth: str, scaled_by: str) -> tuple[float, float] | None:
-    """The posterior mean, plus the replicates' quantiles of (truth - mean) / scale, times the scale."""
+    """The posterior mean plus the scale times the quantiles of (truth - mean) / scale."""
     error = evidence.column(truth, "credible", "true_value") - evidence.column(
         truth, "credible", "estimate"
     )
