@@ -2,6 +2,8 @@
 
 from matplotlib.axes import Axes
 
+from bayeslin.pages.text import printable
+
 POSTERIOR = "#1f5fa8"
 GAUSSIAN = "#c8571b"
 MUTED = "#6b7280"
@@ -20,4 +22,4 @@ def axes(ax: Axes | None) -> Axes:
 
 def literal(text: object) -> str:
     """A user's label, kept from being read as mathematics."""
-    return str(text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")

@@ -1,0 +1,99 @@
+"""What every HTML page shares: the templates, and figures that travel inside the file.
+
+A page extends `base.html`, and takes its tables and figures from the macros in `parts.html`.
+"""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bayeslin import __version__
+from bayeslin.pages.display import formatted, number
+from bayeslin.pages.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_INK = "#4b5563"
+_STYLE: Any = {
+    "svg.fonttype": "none",  # The browser sets the text: faster, smaller, and in any script.
+    "svg.hashsalt": "bayeslin",  # The same result gives the same file.
+    "font.size": 9,
+    "axes.edgecolor": "#aeb4bd",
+    "axes.labelcolor": _INK,
+    "text.color": _INK,
+    "xtick.color": "#aeb4bd",
+    "ytick.color": "#aeb4bd",
+    "xtick.labelcolor": _INK,
+    "ytick.labelcolor": _INK,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure as a `data:` address, with its size in CSS pixels."""
+
+    source: str
+    width: int
+    height: int
+
+
+def picture(
+    draw: "Callable[[Axes], object]",
+    size: tuple[float, float] = (4.3, 2.9),
+    margins: tuple[float, float, float, float] = (0.72, 0.48, 0.14, 0.16),
+) -> Picture:
+    """What `draw` puts on one `Axes`, untouched by the user's own matplotlib settings.
+
+    `size` and the left, bottom, right and top `margins` are in inches. They are fixed because a
+    layout engine would draw every figure twice.
+    """
+    from matplotlib import rc_context, rcParamsDefault
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.figure import Figure
+
+    (width, height), (left, bottom, right, top) = size, margins
+    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
+    svg = BytesIO()
+    changed = {key: rcParamsDefault[key] for key in _changed_settings()}
+    with rc_context(changed | _STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(size, frameon=False)
+        draw(figure.add_axes(box))
+        FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})
+    source = "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+    return Picture(source, round(96 * width), round(96 * height))
+
+
+def _changed_settings() -> list[Any]:
+    from matplotlib import rcParams, rcParamsDefault
+
+    # Merely reading "backend" would load pyplot and choose one.
+    return [key for key in rcParams if key != "backend" and rcParams[key] != rcParamsDefault[key]]
+
+
+def render(template: str, **context: object) -> str:
+    """A template from this folder, with every value escaped."""
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("bayeslin", "pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "formatted": formatted}
+    environment.globals["version"] = __version__
+    return environment
