@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayeslin.arguments import checked_level
+from bayeslin.arguments import checked_level, one_of
 from bayeslin.arrays import Floats
 from bayeslin.diagnostics import doubts
 from bayeslin.diagnostics.mcmc import Health, health
 from bayeslin.errors import warn
+from bayeslin.files import PathLike
+from bayeslin.fitted import effects, laws, predictions, ratios, smooths
 from bayeslin.inference import idata
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
@@ -41,6 +43,9 @@ class Fit(Displayed):
     _shape: tuple[int, int]
     _chains: Chains | None
 
+    def __post_init__(self) -> None:
+        idata.check_draws(self.model._solution, self._shape[0] * self._shape[1])
+
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By coefficient: the `mean`, the `sd`, and the equal-tailed interval `lower`, `upper`.
 
@@ -50,6 +55,68 @@ class Fit(Displayed):
         for doubt in self._coverage_doubts:
             warn(doubt)
         return table
+
+    def ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """By coefficient, exp(coefficient): its posterior median `ratio`, `lower`, `upper`, and
+        its `kind` (odds, rate or hazard ratio, or ratio of means). The intercept is left out.
+
+        >>> import bayeslin as bl
+        >>> model = bl.Model("death ~ sex + age", bl.datasets.load("nhefs"), family="binomial")
+        >>> model.fit("fast", seed=1).ratios().round(1).loc["sex"].tolist()
+        [0.6, 0.4, 0.8, 'odds ratio']
+        """
+        level = checked_level(level)
+        quantiles = self._quantiles(0.5, (1 - level) / 2, (1 + level) / 2)
+        return ratios.ratio_table(self.model._spec, quantiles)
+
+    def smooth(self, label: str, points: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """A smooth term on the link scale, centred over the sample: `z`, its `mean`, and the
+        pointwise band `lower`, `upper`.
+
+        Args:
+            label: Such as `"s(age)"`, or just `"age"`.
+            points: The values of z; by default, 200 across its range.
+        """
+        return smooths.curve(self.model._solution, self._law, label, points, checked_level(level))
+
+    def predict(
+        self, new_data: Any = None, level: float = 0.95, kind: str = "mean"
+    ) -> pd.DataFrame:
+        """By row: `mean`, `sd`, `lower`, `upper` and, if there are smooths, `extrapolated`.
+
+        Args:
+            new_data: A table or its path; by default, the rows that were fitted.
+            kind: `"mean"` for the mean response (for `binomial`, the probability),
+                `"observation"` for a new response, or `"link"` for the linear predictor.
+
+        >>> import bayeslin as bl
+        >>> fit = bl.Model("foodexp ~ income", bl.datasets.load("engel")).fit("fast", seed=1)
+        >>> fit.predict({"income": [1000]}).round(1)
+            mean   sd  lower  upper
+        0  632.7  7.5  618.0  647.3
+        """
+        kind, level = one_of("kind of prediction", kind, predictions.KINDS), checked_level(level)
+        solution = self.model._solution
+        return predictions.predict(solution, self._law, new_data, kind, level, self._rng(3))
+
+    def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
+        `upper`. Each averages over the fitted rows, which are taken as fixed.
+
+        A factor or a 0/1 column gives each level's difference from the reference, such as a risk
+        difference. Any other column gives its average slope.
+
+        Args:
+            columns: A column's name or a list; by default, all. A mapping such as
+                `{"age": (40, 60)}` gives the values to compare, the reference first.
+        """
+        return effects.effect_table(self.model._solution, self._law, columns, checked_level(level))
+
+    def save(self, path: PathLike) -> None:
+        """Write one NetCDF file, which holds the rows used, for `bl.load` and for ArviZ."""
+        from bayeslin.api.storage import save
+
+        save(self, path)
 
     @cached_property
     def mcse(self) -> pd.Series:
@@ -104,13 +171,26 @@ class Fit(Displayed):
         means = self._marginals.mean[0, solution.targets]
         return [*doubts.about_noise(solution), *doubts.about_centre(solution, means)]
 
+    @cached_property
+    def _law(self) -> laws.Law:
+        solution = self.model._solution
+        if self.engine == "exact" and (exact := laws.closed_form(solution)):
+            return exact
+        draws = self._draws.reshape(-1, self._draws.shape[-1])
+        beta, scales = np.hsplit(draws, [len(solution.posterior.frame.index)])
+        return laws.Drawn(beta, scales, self.health.ess if self.health else len(draws))
+
+    def _quantiles(self, *probabilities: float) -> Floats:
+        """Of the reported functionals, one row per probability."""
+        if not self._chains:
+            return np.array([self._marginals.quantile(each)[0] for each in probabilities])
+        index = self.model._solution.posterior.frame.index
+        values = self._draws[..., : len(index)] @ self.model._spec.reported.matrix[:, index].T
+        return np.quantile(values, probabilities, axis=(0, 1))
+
     def _table(self, level: float) -> pd.DataFrame:
         reported, marginals = self.model._spec.reported, self._marginals
-        lower, upper = (end[0] for end in marginals.interval(level))
-        if self._chains:
-            index = self.model._solution.posterior.frame.index
-            values = self._draws[..., : len(index)] @ reported.matrix[:, index].T
-            lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=(0, 1))
+        lower, upper = self._quantiles((1 - level) / 2, (1 + level) / 2)
         columns = {"mean": marginals.mean[0], "sd": marginals.sd[0], "lower": lower, "upper": upper}
         return pd.DataFrame(columns, pd.Index(reported.names, name="coefficient"))
 

@@ -89,6 +89,7 @@ def build_design(
         weights_column=weights_column,
         cluster_column=cluster_column,
         rows=scope.rows,
+        index=table.index if n == len(table) else table.index[scope.rows],
         n_dropped=len(table) - n,
         dropped=dropped,
         response=parts.response.label,

@@ -1,6 +1,6 @@
 """The checked arrays of a model, and what can be asked of them afterwards."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,8 @@ from bayeslin.design.quoting import loose
 from bayeslin.design.response import check_counts, inverted, labelled
 from bayeslin.design.tables import find_column, numeric_column, read_table
 from bayeslin.errors import InputError, unknown
+
+_BLOCK_ROWS = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Design:
         formula: As given, but with a `.` spelled out.
         table: The used columns of the kept rows, cleaned. It gives this design again.
         rows: The kept rows' positions in the source, from 0.
+        index: Their labels in the source.
         n_dropped: How many rows had a blank, zero weight or zero trials.
         dropped: For each column that cost rows, their positions in the source.
         event: The label counted as 1, if the response has labels.
@@ -63,6 +66,7 @@ class Design:
     weights_column: str | None
     cluster_column: str | None
     rows: Ints
+    index: pd.Index
     n_dropped: int
     dropped: Mapping[str, Ints]
     response: str
@@ -84,6 +88,17 @@ class Design:
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, {len(self.y):,} rows, {len(self.names)} linear columns)"
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """The coefficients that are levels, not differences: the intercept, or its stand-ins."""
+        factors = self._layout.factors
+        return tuple(
+            name
+            for block in self._layout.blocks
+            if all(variable in factors and not reduced for variable, reduced in block.product)
+            for name in block.names
+        )
 
     def coefficients_of(self, name: str) -> tuple[str, ...]:
         """The coefficients that `name` stands for.
@@ -119,21 +134,37 @@ class Design:
                 )
         raise unknown("coefficient", name, self.names)
 
-    def encode(self, new_data: Any) -> Rows:
-        """New rows under the fitted levels, centres and knots. They need no response."""
-        table, parts = read_table(new_data), self._parts
-        names = list(parts.predictors)
-        has_trials = parts.trials is not None and set(parts.trials.columns) <= set(table.columns)
-        if parts.trials is not None and has_trials:
-            names += parts.trials.columns
-        columns = {name: self._like_fitted(table, name) for name in names}
-        scope = Scope(columns, np.arange(len(table)), state=self._state)
+    def encode(self, new_data: Any, *, trials: bool = True) -> Rows:
+        """New rows under the fitted levels, centres and knots. They need no response.
+
+        Their trials are read if `trials` is true and the table has them.
+        """
+        table, counts = read_table(new_data), self._parts.trials
+        trials = trials and counts is not None and set(counts.columns) <= set(table.columns)
+        return self._encoded(self._read(table, trials), table.index, slice(None), trials)
+
+    def encode_in_blocks(self, new_data: Any, *, trials: bool) -> tuple[pd.Index, Iterator[Rows]]:
+        """The rows' labels, and the rows a few thousand at a time; for None, the fitted ones."""
+        table = self.table.set_axis(self.index) if new_data is None else read_table(new_data)
+        columns, starts = self._read(table, trials), range(0, len(table), _BLOCK_ROWS)
+        blocks = (slice(first, first + _BLOCK_ROWS) for first in starts)
+        return table.index, (self._encoded(columns, table.index, rows, trials) for rows in blocks)
+
+    def _read(self, table: pd.DataFrame, trials: bool) -> dict[str, Values]:
+        counts = self._parts.trials.columns if trials and self._parts.trials else ()
+        return {name: self._like_fitted(table, name) for name in (*self._parts.predictors, *counts)}
+
+    def _encoded(
+        self, columns: Mapping[str, Values], index: pd.Index, rows: slice, trials: bool
+    ) -> Rows:
+        parts, positions = self._parts, np.arange(*rows.indices(len(index)))
+        scope = Scope({k: v[rows] for k, v in columns.items()}, positions, state=self._state)
         return Rows(
-            x=self._layout.fill(evaluate_variables(parts, scope), len(table)),
+            x=self._layout.fill(evaluate_variables(parts, scope), len(positions)),
             offset=total_offset(parts, scope),
-            trials=read_trials(parts, scope) if has_trials else None,
+            trials=read_trials(parts, scope) if trials else None,
             z=tuple(scope.numbers(smooth.variable).copy() for smooth in parts.smooths),
-            index=table.index,
+            index=index[rows],
         )
 
     def _like_fitted(self, table: pd.DataFrame, name: str) -> Values:

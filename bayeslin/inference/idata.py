@@ -6,10 +6,27 @@ import numpy as np
 
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
+from bayeslin.families import Family
 from bayeslin.inference.solution import Solution
 
 MAX_POINTWISE = 200_000_000
 """Draws times rows, for the groups that hold a value for each."""
+MAX_DRAWN = 100_000_000
+"""Draws, over all chains, times parameters."""
+
+
+def check_draws(solution: Solution, count: int) -> None:
+    """Refuse `count` draws before any is made, if they would not fit in memory."""
+    size = solution.posterior.frame.size
+    if count * size > MAX_DRAWN:
+        raise InputError(
+            f"{count:,} draws of {size:,} parameters are {count * size:,} numbers, above the "
+            f"limit of {MAX_DRAWN:,}. Use fewer draws or chains."
+        )
+
+
+def is_discrete(family: Family) -> bool:
+    return bool(family.outside(np.array([0.5]), None)[0])
 
 
 def to_datatree(solution: Solution, draws: Floats, stats: dict[str, np.ndarray] | None) -> Any:
@@ -22,21 +39,28 @@ def to_datatree(solution: Solution, draws: Floats, stats: dict[str, np.ndarray] 
     for i, each in enumerate(spec.family.free, len(index)):
         posterior[each.name] = each.value(draws[..., i])
     coords: dict[str, Any] = {"coefficient": [spec.names[i] for i in index]}
+    if spec.family.free:  # PyMC's predictive sampling looks for the model's free variables.
+        posterior["log_scale"] = draws[..., len(index) :]
+        coords["scale"] = [each.name for each in spec.family.free]
     if derived := list(spec.reported.names[spec.n_linear :]):
         posterior["target"] = beta @ spec.reported.matrix[spec.n_linear :, index].T
         coords["target_name"] = derived
     groups = {"posterior": posterior, "observed_data": {"y": _response(solution)}}
     if stats:
         groups["sample_stats"] = stats
-    dims = {"beta": ["coefficient"], "target": ["target_name"], "y": ["row"]}
+    dims = {
+        "beta": ["coefficient"],
+        "log_scale": ["scale"],
+        "target": ["target_name"],
+        "y": ["row"],
+    }
     return from_dict(groups, coords=coords, dims=dims)
 
 
 def _response(solution: Solution) -> np.ndarray:
     """A weighted row is that many observations. Counts are integers, as ArviZ's plots expect."""
     spec = solution.spec
-    discrete = spec.family.outside(np.array([0.5]), None)[0]
-    y = spec.design.y.astype(np.int64) if discrete else spec.design.y
+    y = spec.design.y.astype(np.int64) if is_discrete(spec.family) else spec.design.y
     return (
         y
         if spec.design.weights is None or spec.n_obs > MAX_POINTWISE // 100

@@ -1,0 +1,1 @@
+"""What a posterior says beyond its coefficients: smooths, ratios, predictions and effects."""

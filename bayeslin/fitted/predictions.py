@@ -1,0 +1,105 @@
+"""The predictor, the mean and a new observation, row by row."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.arrays import Floats, quiet
+from bayeslin.design import Rows
+from bayeslin.errors import InputError, warn
+from bayeslin.families import Family
+from bayeslin.fitted.laws import Drawn, Law, Student, as_table
+from bayeslin.fitted.smooths import beyond, warn_beyond
+from bayeslin.inference.idata import is_discrete
+from bayeslin.inference.solution import Solution
+
+KINDS = ("mean", "observation", "link")
+_LARGEST_COUNT = 1e15
+
+
+@quiet
+def predict(
+    solution: Solution, law: Law, data: Any, kind: str, level: float, rng: np.random.Generator
+) -> pd.DataFrame:
+    """A summary for each row of `data`, or of the model's own table if that is None."""
+    spec, family, index = solution.spec, solution.spec.family, solution.posterior.frame.index
+    noise = kind == "observation"
+    if noise and family.location and isinstance(law, Drawn):
+        # The noise is one more coefficient, on a column of ones.
+        draws = family.simulator(np.zeros((len(law.beta), 1)), law.scales)(rng)
+        law = Drawn(np.hstack([law.beta, draws - draws.mean()]), law.scales, law.ess)
+
+    def summary(rows: Rows) -> Floats:
+        x = spec.user_columns(index, rows.x, rows.z)
+        offset = np.zeros(len(x)) if rows.offset is None else rows.offset
+        if isinstance(law, Student):
+            return law.summary(x, level, offset, noise)
+        if family.location or kind == "link":
+            return law.summary(np.c_[x, np.ones(len(x))] if noise else x, level, offset)
+        mean = law.summary(x, level, offset, partial(mean_of, family))
+        if not noise:
+            return mean
+        if family.binary and rows.trials is None:
+            return _coin(mean[:, 0], level)
+        out = _simulated(family, law, x, offset, rows.trials, level, rng)
+        out[:, 0] = mean[:, 0] * (1 if rows.trials is None else rows.trials)
+        return out
+
+    labels, blocks = spec.design.encode_in_blocks(data, trials=noise)
+    summaries, outside = [], []
+    for rows in blocks:
+        summaries.append(summary(rows))
+        outside.append(np.array(list(map(beyond, spec.sieves, rows.z))))
+    table = as_table(np.vstack(summaries), labels, law)
+    if (lost := ~np.isfinite(table["mean"].to_numpy())).any():
+        warn(
+            f"The {family.link.name} link gives no finite mean in {lost.sum():,} row(s), first in "
+            f"row {lost.argmax() + 1}. They lie too far from the data."
+        )
+    if spec.sieves:
+        flags = np.hstack(outside)
+        for sieve, each in zip(spec.sieves, flags, strict=True):
+            warn_beyond(sieve, each)
+        table["extrapolated"] = flags.any(axis=0)
+    return table
+
+
+def mean_of(family: Family, eta: Floats) -> Floats:
+    """The mean. Past a pole of the link, where it would turn negative, it stays infinite."""
+    mu = family.link.inverse(eta)
+    return mu if family.location else np.where(mu < 0, np.inf, mu)
+
+
+def _coin(chance: Floats, level: float) -> Floats:
+    ends = [chance > (1 + level) / 2, chance > (1 - level) / 2]
+    return np.column_stack([chance, np.sqrt(chance * (1 - chance)), *ends])
+
+
+def _simulated(
+    family: Family,
+    law: Drawn,
+    x: Floats,
+    offset: Floats,
+    trials: Floats | None,
+    level: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """One new response for each draw. The ends are values that the response can take."""
+    out = np.full((len(x), 4), np.nan)
+    ends = np.ceil(len(law.beta) * np.array([1 - level, 1 + level]) / 2 - 1e-9).astype(int) - 1
+    largest = _LARGEST_COUNT if is_discrete(family) else np.inf
+    for rows in law.blocks(len(x)):
+        eta = law.beta @ x[rows].T + offset[rows]
+        usable = (mean_of(family, eta[[eta.argmin(0), eta.argmax(0)], range(eta.shape[1])])).max(0)
+        if not (usable < largest).all():
+            raise InputError(
+                "A new observation cannot be simulated where the posterior allows a mean of "
+                f'{usable.max():.3g}. Use kind="mean" to find the rows, and leave them out.'
+            )
+        y = family.simulator(eta, law.scales, None if trials is None else trials[rows])(rng)
+        y = np.ascontiguousarray(y.T, float)
+        y.sort()
+        out[rows, 1], out[rows, 2:] = y.std(axis=1), y[:, ends]
+    return out
