@@ -26,5 +26,5 @@ class Effort:
         return max(min(self.pairs, 2_000_000_000 // cost), 1024)
 
 
-FIT = Effort(tolerance=0.01, skewness=0.2, starts=40, pairs=2**17)
-REPLICATE = Effort(0.04, skewness=0.45, starts=3, pairs=2**15, chains=2, draws=500, cores=1)
+FIT = Effort(tolerance=0.01, skewness=0.15, starts=40, pairs=2**17)
+REPLICATE = Effort(0.04, skewness=0.35, starts=3, pairs=2**15, chains=2, draws=500, cores=1)

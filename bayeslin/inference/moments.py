@@ -1,24 +1,30 @@
 """The fast path of the importance engine, for posteriors that are nearly Gaussian.
 
-Under a Gaussian proposal every Hermite polynomial of a standardised target has mean zero. So the
-posterior's Hermite moments are the means of (w - 1) He_k, whose noise vanishes as the weights w
-flatten, for all targets at once. Four moments then give the quantiles (Cornish and Fisher).
+Under a Gaussian proposal every Hermite polynomial He_k of a standardised target has mean zero, so
+its posterior mean is that of (w - 1) He_k, for importance weights w. To first order w - 1 is
+log w, whose products with He_k are known: they are the averaged derivatives of the log posterior.
+Only the remainder is left to the draws, and one set of draws serves every target. Four moments
+then give the quantiles (Cornish and Fisher).
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.effort import WORST_ERROR, Effort
 from bayeslin.inference.gaussian import log_determinant
 from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.inference.posterior import Posterior
 
-_FIRST_PAIRS = 64
-_UNEVEN = 2.5
+_FIRST_PAIRS = 48
+_UNEVEN = 3.0
 """The variance of the weights beyond which this path gives up."""
+_FREEDOM = 40
+"""With fewer spare rows, an unknown scale gives tails too heavy for a Gaussian proposal."""
 _DRAW_ENTRIES = 2**22
+_CACHE = 2**16
 
 
 def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
@@ -32,6 +38,54 @@ def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
     return table
 
 
+@dataclass(frozen=True, eq=False)
+class _Targets:
+    """For each piece, the targets as centre + unit * (loadings @ z), with z standard normal."""
+
+    centre: Floats
+    unit: Floats
+    loadings: Floats
+    first: Floats
+    """E[log w He_1], and likewise below; `second` is a matrix over pairs of targets."""
+    second: Floats
+    third: Floats
+    fourth: Floats
+    controlled: Mask
+    """Whether those expectations are accurate enough to use."""
+
+    def take(self, rows: Ints) -> "_Targets":
+        return _Targets(*(part[rows] for part in vars(self).values()))
+
+
+def _targets(posterior: Posterior, root: Floats, functionals: Floats) -> _Targets:
+    bulk, columns = posterior.bulk, posterior.frame.columns
+    loadings = functionals @ root
+    unit = np.sqrt(np.vecdot(loadings, loadings))
+    loadings /= unit[..., None]
+    directions = loadings @ root.mT
+    third, fourth = np.empty((2, *unit.shape))
+    t = columns.single if bulk.third.dtype == np.float32 else columns.t
+    moves = directions[..., : columns.p].astype(t.dtype)
+    width = int(np.clip(2**22 // columns.n, 1, len(functionals)))
+    depth = max(_CACHE // (width * columns.n), 1)
+    for rows in (slice(i, i + depth) for i in range(0, len(unit), depth)):
+        for some in (slice(j, j + width) for j in range(0, len(functionals), width)):
+            a = moves[rows, some] @ t
+            square = a * a
+            third[rows, some] = np.matvec(np.multiply(a, square, out=a), bulk.third[rows])
+            fourth[rows, some] = np.matvec(np.square(square, out=a), bulk.fourth[rows])
+    return _Targets(
+        centre=bulk.gaussian.mean @ functionals.T,
+        unit=unit,
+        loadings=loadings,
+        first=np.matvec(directions, bulk.score),
+        second=loadings @ loadings.mT - directions @ bulk.information @ directions.mT,
+        third=third,
+        fourth=fourth,
+        controlled=bulk.accurate,
+    )
+
+
 def by_moments(
     posterior: Posterior,
     rows: Ints,
@@ -39,86 +93,109 @@ def by_moments(
     rngs: Sequence[np.random.Generator],
     effort: Effort,
 ) -> tuple[Marginals, Floats]:
-    """The marginals and log mass of the pieces in `rows`; NaN for all that this path cannot vouch for.
+    """The marginals and log mass of the pieces in `rows`; NaN where this path cannot vouch for them.
 
     The draws double until the error is within tolerance. `rngs` has a stream for each member.
     """
-    count, size = len(posterior.owner), posterior.frame.size
-    out, log_mass = Marginals.blank(count, len(functionals)), np.full(count, np.nan)
-    mean, root = posterior.bulk.mean, posterior.bulk.root
-    loadings = functionals @ root
-    scale = np.sqrt(np.vecdot(loadings, loadings))
-    loadings /= scale[..., None]
-    most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // len(functionals))
+    density, size, q = posterior.density, posterior.frame.size, len(functionals)
+    out, log_mass = Marginals.blank(len(posterior.owner), q), np.full(len(posterior.owner), np.nan)
+    if density.family.free and density.w.sum(axis=1).min() - density.columns.p < _FREEDOM:
+        return out, log_mass
+    mean, root = posterior.bulk.gaussian.mean, posterior.bulk.gaussian.root
+    targets = _targets(posterior, root, functionals)
+    # Draws from a Gaussian rarely visit a long tail, so they cannot be left to reveal one.
+    rows = rows[(np.abs(targets.third[rows]) <= effort.skewness).all(axis=1)]
+    most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
 
-    t, log_w = np.empty((len(rows), len(functionals), 0), np.float32), np.empty((len(rows), 2, 0))
+    t, log_w = np.empty((len(rows), q, 0), np.float32), np.empty((len(rows), 2, 0))
     while len(rows):
-        pairs = max(t.shape[-1], _FIRST_PAIRS)
-        z, more = np.empty((len(rows), pairs, size)), np.empty((len(rows), 2, pairs))
-        for i, row in enumerate(rows):
-            rngs[posterior.owner[row]].standard_normal(out=z[i])
-            steps = z[i] @ root[row].T
-            more[i] = posterior.density.log_grid(
-                row, mean[row, None], steps, posterior.single[row]
-            )[0]
-        t = np.concatenate([t, loadings[rows] @ z.mT], axis=-1, dtype=np.float32)
+        z = np.empty((len(rows), max(t.shape[-1], _FIRST_PAIRS), size))
+        for draws, member in zip(z, posterior.owner[rows], strict=True):
+            rngs[member].standard_normal(out=draws)
+        more = density.log_pairs(rows, mean[rows], z @ root[rows].mT, posterior.single[rows])
+        t = np.concatenate([t, targets.loadings[rows] @ z.mT], axis=-1, dtype=np.float32)
         log_w = np.concatenate([log_w, more + np.vecdot(z, z)[:, None] / 2], axis=-1)
 
-        top = log_w.max(axis=(1, 2), keepdims=True)
-        w = np.exp(log_w - top)
-        average = w.mean(axis=(1, 2), keepdims=True)
-        w = (w / average).astype(np.float32)
-        odd, even = (w[:, 0] - w[:, 1]) / 2, (w[:, 0] + w[:, 1]) / 2 - 1
-        uneven = (odd**2 + even**2).mean(axis=1)
-        error = _endpoint_error(t, odd, even, uneven)
-        typical = np.sqrt((error**2).mean(axis=1))
+        weights = _Weights(log_w, targets.controlled[rows])
+        # What a long tail hides from a Gaussian's draws comes to light only slowly.
+        hidden = 0.6 * targets.third[rows] ** 2 * (_FIRST_PAIRS / t.shape[-1]) ** 0.25
+        error = np.hypot(weights.endpoint_error(t), hidden)
         last = 2 * t.shape[-1] > most
-        done = typical <= (WORST_ERROR if last else effort.tolerance)
+        done = np.sqrt((error**2).mean(axis=1)) <= (WORST_ERROR if last else effort.tolerance)
         if done.any():
             ready = rows[done]
-            found, mild = _summarise(t[done], odd[done], even[done], loadings[ready], effort)
-            centre, unit = mean[ready] @ functionals.T, scale[ready]
-            marginals = Marginals(
-                centre + unit * found.mean,
-                unit * found.sd,
-                centre[..., None] + unit[..., None] * found.table,
-                error[done],
-                found.covariance * unit[..., None] * unit[:, None],
-            )
+            parts = (t[done], weights.odd[done], weights.even[done], weights.controlled[done])
+            marginals, mild = _summarise(*parts, targets.take(ready), error[done], effort)
             out.put(ready[mild], marginals.take(mild))
             volume = log_determinant(root[ready]) + size * np.log(2 * np.pi) / 2
-            log_mass[ready[mild]] = ((top + np.log(average))[done, 0, 0] + volume)[mild]
-        going = ~done & (uneven < _UNEVEN) & (not last)
+            log_mass[ready[mild]] = (weights.log_mean[done] + volume)[mild]
+        going = ~done & (weights.uneven < _UNEVEN) & (not last)
         rows, t, log_w = rows[going], t[going], log_w[going]
     return out, log_mass
 
 
-def _endpoint_error(t: Floats, odd: Floats, even: Floats, uneven: Floats) -> Floats:
-    """The delta-method error of a 95% endpoint, at least what independent weights would give."""
-    square = t * t
-    odd_part = square * (0.474 * square - 0.421) ** 2  # He1 + 0.474 He3
-    even_part = (square - 1) ** 2  # 0.98 He2; He4 adds little
-    pairs = t.shape[-1]
-    variance = (np.matvec(odd_part, odd**2) + np.matvec(even_part, even**2)) / pairs
-    return np.sqrt(np.maximum(variance, 3 * uneven[:, None]) / pairs)
+class _Weights:
+    """What is left of w - 1 for the draws to estimate, split by its symmetry within a pair."""
+
+    def __init__(self, log_w: Floats, controlled: Mask) -> None:
+        top = log_w.max(axis=(1, 2), keepdims=True)
+        r = (log_w - top).astype(np.float32)
+        w = np.exp(r)
+        average = w.mean(axis=(1, 2), keepdims=True)
+        self.log_mean = (top + np.log(average))[:, 0, 0]
+        rest = w / average - 1
+        self.uneven = (rest**2).mean(axis=(1, 2))
+        self.controlled = controlled & (r.min(axis=(1, 2)) > -30)
+        r -= r.mean(axis=(1, 2), keepdims=True)
+        np.subtract(rest, r, out=rest, where=self.controlled[:, None, None])
+        self.odd, self.even = (rest[:, 0] - rest[:, 1]) / 2, (rest[:, 0] + rest[:, 1]) / 2
+        # The remainder is about (log w)^2 / 2, whose variance a small sample tends to miss.
+        expected = np.where(self.controlled, np.minimum(3 * self.uneven, 0.5) * self.uneven, 0)
+        self.variance = np.maximum((rest**2).mean(axis=(1, 2)), expected)
+
+    def endpoint_error(self, t: Floats) -> Floats:
+        """The delta-method error of a 95% endpoint: at least what independent weights give."""
+        square, pairs = t * t, t.shape[-1]
+        odd = square * (0.474 * square - 0.421) ** 2  # (He1 + 0.474 He3)^2
+        even = (square - 1) ** 2  # (0.98 He2)^2; He4 adds little
+        variance = (np.matvec(odd, self.odd**2) + np.matvec(even, self.even**2)) / pairs
+        return np.sqrt(np.maximum(variance, 3 * self.variance[:, None]) / pairs)
 
 
 def _summarise(
-    t: Floats, odd: Floats, even: Floats, loadings: Floats, effort: Effort
-) -> tuple[Marginals, np.ndarray]:
-    """Marginals in the proposal's units, and whether each member's are mild enough to trust."""
-    pairs, square = t.shape[-1], t * t
-    m1 = np.matvec(t, odd) / pairs
-    m2 = 1 + np.matvec(square, even) / pairs
-    m3 = np.matvec(t * (square - 3), odd) / pairs + 3 * m1
-    m4 = np.matvec(square * (square - 6), even) / pairs + 6 * m2 - 3
-    variance = (m2 - m1**2).astype(float)
+    t: Floats,
+    odd: Floats,
+    even: Floats,
+    controlled: Mask,
+    targets: _Targets,
+    error: Floats,
+    effort: Effort,
+) -> tuple[Marginals, Mask]:
+    """The marginals, and whether each piece's are mild enough for four moments to describe."""
+    pairs, square, known = t.shape[-1], t * t, controlled[:, None]
+    he3, he4 = t * (square - 3), square * (square - 6) + 3
+    # A target's own skewness k puts (k He3 / 6)^2 / 2 in the weights: known, and slow to sample.
+    own = targets.third**2
+    swing = he3 * he3 - 6
+    missed2 = own * (1 / 2 - np.vecdot(swing, square - 1) / (72 * pairs))
+    missed4 = own * (3 - np.vecdot(swing, he4) / (72 * pairs))
+    products = targets.loadings @ targets.loadings.mT + (t * even[:, None]) @ t.mT / pairs
+    products += targets.second * known[..., None]
+    m1 = np.matvec(t, odd) / pairs + targets.first * known
+    m2 = np.diagonal(products, axis1=1, axis2=2) + missed2
+    m3 = np.matvec(he3, odd) / pairs + targets.third * known + 3 * m1
+    m4 = np.matvec(he4, even) / pairs + targets.fourth * known + missed4 + 6 * m2 - 3
+
+    variance = m2 - m1**2
     sd = np.sqrt(variance)
     skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / (variance * sd)
     kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2 - 3
-    table = m1[..., None] + sd[..., None] * cornish_fisher(skewness, kurtosis, SCORES)
-    covariance = loadings @ loadings.mT + (t * even[:, None]) @ t.mT / pairs
-    covariance -= m1[..., None] * m1[:, None]
-    mild = (np.abs(skewness) <= effort.skewness) & (np.abs(kurtosis) <= 2 * effort.skewness)
+    mild = (np.abs(skewness) <= 1.5 * effort.skewness) & (np.abs(kurtosis) <= 3 * effort.skewness)
     mild &= np.abs(variance - 1) < 0.35
-    return Marginals(m1, sd, table, np.zeros_like(sd), covariance), mild.all(axis=1)
+
+    covariance = products - m1[..., None] * m1[:, None]
+    mean, sd = targets.centre + targets.unit * m1, targets.unit * sd
+    stretch = sd / np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    table = mean[..., None] + sd[..., None] * cornish_fisher(skewness, kurtosis, SCORES)
+    covariance *= stretch[..., None] * stretch[:, None]
+    return Marginals(mean, sd, table, error, covariance), mild.all(axis=1)

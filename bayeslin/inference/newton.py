@@ -1,4 +1,4 @@
-"""Maximising a batch of log densities, and moving on to the variational Gaussian."""
+"""Maximising a batch of log densities."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.families import Derivatives
 from bayeslin.families.base import weighted_mean
 from bayeslin.inference.gaussian import Gaussian, positive, solve
 from bayeslin.model.density import Density
@@ -132,50 +131,3 @@ def _line_search(
     moved = np.ones(len(theta), bool)
     moved[worse] = False
     return trial, reached, moved
-
-
-def variational(density: Density, laplace: Gaussian, single: bool) -> Gaussian:
-    """The Gaussian whose expected score is zero and whose precision is the expected information.
-
-    It follows the bulk of the posterior, which leaves the mode as the dimension grows. The
-    expectations are over each row's predictor, by three-point Gauss-Hermite quadrature.
-    """
-    mean, covariance = laplace.mean.copy(), laplace.covariance.copy()
-    active = np.arange(len(mean))
-    p, dtype = density.columns.p, np.float32 if single else np.float64
-    limit = np.full(len(mean), 4.0 * mean.shape[1] + 10)
-    for _ in range(4):
-        theta = mean[active]
-        eta, y = density.predictor(theta).astype(dtype), density.y.astype(dtype)
-        reach = np.sqrt(
-            3 * np.abs(density.columns.variances(covariance[active, :p, :p].astype(dtype)))
-        )
-        low, middle, high = (
-            density.family.derivatives(y, node, density.scales(theta))
-            for node in (eta - reach, eta, eta + reach)
-        )
-        rows = Derivatives(
-            [_average(*nodes) for nodes in zip(low.score, middle.score, high.score, strict=True)],
-            {
-                key: _average(low.information[key], value, high.information[key])
-                for key, value in middle.information.items()
-            },
-        )
-        score, information = density.derivatives(theta, rows)
-        broken = ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))
-        information[broken] = np.eye(mean.shape[1])
-        inverse = np.linalg.inv(positive(information))
-        step = np.matvec(inverse, score)
-        gain = np.vecdot(step, score)
-        good = (gain < limit[active]) & ~broken  # the iteration need not contract
-        mean[active[good]] += step[good]
-        covariance[active[good]], limit[active] = inverse[good], gain
-        going = good & (gain > 0.03)
-        if not going.any():
-            break
-        active, density = active[going], density.take(going)
-    return Gaussian(mean, covariance)
-
-
-def _average(low: Floats, middle: Floats, high: Floats) -> Floats:
-    return (low + high + 4 * middle) * (1 / 6)

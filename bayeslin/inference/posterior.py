@@ -12,10 +12,11 @@ from bayeslin.inference.estimate import Estimate, least_squares
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.learnt import learnt_ridges
 from bayeslin.inference.modes import NEGLIGIBLE, all_modes, log_mass
-from bayeslin.inference.newton import Mode, first_guess, maximise, variational
+from bayeslin.inference.newton import Mode, first_guess, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.inference.separation import undetermined, with_fallback
 from bayeslin.inference.sizes import Layout
+from bayeslin.inference.variational import Bulk, variational
 from bayeslin.model.density import Density
 from bayeslin.model.frame import Frame
 
@@ -71,7 +72,7 @@ class Posterior:
         return self.density.single_is_safe(self.mode.point, step)
 
     @cached_property
-    def bulk(self) -> Gaussian:
+    def bulk(self) -> Bulk:
         """The variational Gaussian of each piece."""
         return variational(self.density, self.laplace, bool(self.single.all()))
 
@@ -90,7 +91,7 @@ class Posterior:
         return out
 
     def _whole(self, row: int) -> Piece:
-        start = (self.laplace if self.shared[row] else self.bulk).take(row)
+        start = (self.laplace if self.shared[row] else self.bulk.gaussian).take(row)
         log_grid = partial(self.density.log_grid, row, single=bool(self.single[row]))
         return Piece(log_grid, Proposal(start.mean, start.root), self.cost)
 

@@ -108,6 +108,37 @@ class Density:
             value[~np.isfinite(value)] = -np.inf
         return value
 
+    def log_pairs(self, members: Ints, centres: Floats, steps: Floats, single: Mask) -> Floats:
+        """`log_grid` for several members, each with its own centre and steps, as (members, 2, H).
+
+        Small problems go several to a call, since their cost is mostly the calls'.
+        """
+        count, pairs, _ = steps.shape
+        columns, p = self.columns, self.columns.p
+        depth = _CACHE // (2 * pairs * columns.n)
+        if depth < 1 or not single.all() or self.penalty.jeffreys or self.family.free:
+            parts = zip(members, centres[:, None], steps, single, strict=True)
+            return np.concatenate([self.log_grid(*part) for part in parts])
+        some = self.take(members)
+        y, w = (
+            np.broadcast_to(each.astype(np.float32), (count, columns.n))
+            for each in (some.y, some.w)
+        )
+        middle, moves = some.predictor(centres).astype(np.float32), steps.astype(np.float32)
+        out, eta = np.empty((2, count, pairs)), np.empty((2, depth, pairs, columns.n), np.float32)
+        for i in range(0, count, depth):
+            rows, block = slice(i, i + depth), eta[:, : count - i]
+            np.matmul(moves[rows], columns.single, out=block[1])
+            np.add(middle[rows, None], block[1], out=block[0])
+            np.subtract(middle[rows, None], block[1], out=block[1])
+            out[:, rows] = self.family.log_likelihood(
+                y[rows, None], w[rows, None], block, centres[0, p:]
+            )
+        if not self.penalty.flat:
+            points = centres + np.array([steps, -steps]).swapaxes(1, 2)
+            out += some.penalty.log(points).swapaxes(1, 2)
+        return np.where(np.isfinite(out), out, -np.inf).swapaxes(0, 1)
+
     def single_is_safe(self, theta: Floats, step: Floats) -> Mask:
         """Whether single precision reproduces each member's log likelihood at theta +- step."""
         points = np.array([theta + step, theta - step])
