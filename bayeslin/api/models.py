@@ -9,10 +9,13 @@ import pandas as pd
 
 from bayeslin.api.fits import Fit
 from bayeslin.api.mle import Mle
+from bayeslin.api.theories import Bounds, SieveDiagnostics
 from bayeslin.arguments import checked_seed, one_of, whole
 from bayeslin.arrays import quiet
 from bayeslin.design import build_design
 from bayeslin.diagnostics import doubts
+from bayeslin.diagnostics.regularity import regularity_of
+from bayeslin.diagnostics.sieves import sieve_paths
 from bayeslin.errors import warn
 from bayeslin.families import make_family
 from bayeslin.inference.effort import FIT
@@ -135,6 +138,14 @@ class Model(Displayed):
         for doubt in result.doubts:
             warn(doubt)
         return result
+
+    def bounds(self, confidence: float = 0.95) -> Bounds:
+        """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""
+        return Bounds(self._spec, regularity_of(self._solution, confidence), confidence)
+
+    def sieve_diagnostics(self) -> SieveDiagnostics:
+        """How much bias each smooth's size may leave in each target."""
+        return SieveDiagnostics(self._spec, sieve_paths(self._solution))
 
     def to_pymc(self) -> "pymc.Model":
         """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""

@@ -119,6 +119,14 @@ class Family(ABC):
         """A function that draws one response per predictor, in the units of the user's table."""
         return self._simulator(self.link.inverse(eta), trials, *self.values(s))
 
+    def quadrature(self, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
+        """Responses per trial and their probabilities, each (nodes, rows), for expectations."""
+        y, log = self._quadrature(self.link.inverse(eta), *self.values(s))
+        y, log = np.broadcast_arrays(y, log)
+        chance = np.exp(log - log.max(axis=0))
+        used = chance.max(axis=1) > 1e-16
+        return y[used], chance[used] / chance.sum(axis=0)
+
     def outside(self, y: Floats, trials: Floats | None) -> Mask:
         """The responses, in the table's units, that the family cannot produce."""
         return np.zeros(y.shape, dtype=bool)
@@ -165,6 +173,8 @@ class Family(ABC):
     _derivatives: ClassVar[Callable[..., Derivatives]]
     _expected_information: ClassVar[Callable[..., Floats]]
     _simulator: ClassVar[Callable[..., Simulator]]
+    _quadrature: ClassVar[Callable[..., tuple[Floats, Floats]]]
+    """(mu): nodes down the first axis, and their log probabilities up to a constant."""
 
 
 def weighted_mean(values: Floats, w: Floats) -> Floats:

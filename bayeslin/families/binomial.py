@@ -61,6 +61,9 @@ class Binomial(Family):
         counts = trials.astype(np.int64)
         return lambda rng: rng.binomial(counts, mu)
 
+    def _quadrature(self, mu: Floats) -> tuple[Floats, Floats]:
+        return np.array([[0.0], [1.0]]), np.log(np.maximum([1 - mu, mu], 1e-300))
+
     def outside(self, y: Floats, trials: Floats | None) -> Mask:
         return (y < 0) | (y > (1 if trials is None else trials)) | (y != np.round(y))
 

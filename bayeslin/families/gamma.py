@@ -41,6 +41,12 @@ class Gamma(Family):
         tiny = np.finfo(float).tiny  # a small shape can underflow to a zero, outside the support
         return lambda rng: np.maximum(rng.standard_gamma(shape, mu.shape) * (mu / shape), tiny)
 
+    def _quadrature(self, mu: Floats, shape: Floats) -> tuple[Floats, Floats]:
+        t = np.linspace(-6.4, 3.2, 49)[:, None]
+        log_ratio = np.sinh(t) / np.sqrt(np.maximum(shape, 1))
+        log = shape * (log_ratio - np.expm1(log_ratio))
+        return mu * np.exp(log_ratio), log + np.log(np.cosh(t))
+
     def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
         ratio = y / self.link.inverse(eta)
         gap = weighted_mean(ratio - 1 - np.log(ratio), w)

@@ -56,5 +56,10 @@ class Location(Family):
     def _simulator(self, mu: Floats, trials: None, sigma: Floats, *shapes: Floats) -> Simulator:
         return lambda rng: mu + sigma * self._noise(rng, mu.shape, *shapes)
 
+    def _quadrature(self, mu: Floats, sigma: Floats, *shapes: Floats) -> tuple[Floats, Floats]:
+        t = np.linspace(-9, 9, 61)[:, None]  # even steps in asinh r reach Student's tails
+        log = self._log_noise(np.sinh(t), np.ones(1), *shapes)[:, None]
+        return mu + sigma * np.sinh(t), log + np.log(np.cosh(t))
+
     def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
         return (weighted_mean(np.abs(y - eta), w),)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, gammaln, xlogy, zeta
 
 from bayeslin.arrays import Floats
 from bayeslin.families.base import Derivatives, Parameter, Simulator, weighted_mean
@@ -42,6 +42,10 @@ class NegativeBinomial(Counts):
 
     def _simulator(self, mu: Floats, trials: None, shape: Floats) -> Simulator:
         return lambda rng: rng.poisson(rng.standard_gamma(shape, mu.shape) * (mu / shape))
+
+    def _quadrature(self, mu: Floats, shape: Floats) -> tuple[Floats, Floats]:
+        y, log = self._counts(mu, mu + mu**2 / shape)
+        return y, log + gammaln(y + shape) + xlogy(y, mu / (mu + shape))
 
     def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
         mu = np.exp(eta)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from bayeslin.arrays import Floats, Mask
 from bayeslin.families.base import Derivatives, Family, Simulator
@@ -26,6 +27,16 @@ class Counts(Family):
     def first_predictor(self, y: Floats, w: Floats) -> Floats:
         return np.log(y + 0.5)
 
+    @staticmethod
+    def _counts(mu: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Counts that thin out towards the upper tail, and the log of their spacing over y!."""
+        sd, k = np.sqrt(variance), np.arange(64.0)[:, None]
+        low = np.floor(np.maximum(mu - 8 * sd, 0))
+        span = mu + 8 * sd + 20 * variance / np.maximum(mu, 1e-300) - low
+        crowding = 3 + 4 * np.maximum(1 - mu / (sd + 1e-300), 0)  # a skewed law piles up at zero
+        y = low + k + np.round(np.maximum(span - 63, 0) * (k / 63) ** crowding)
+        return y, np.log(np.gradient(y, axis=0)) - gammaln(y + 1)
+
 
 class Poisson(Counts):
     name = "poisson"
@@ -42,6 +53,10 @@ class Poisson(Counts):
 
     def _simulator(self, mu: Floats, trials: None) -> Simulator:
         return lambda rng: rng.poisson(mu)
+
+    def _quadrature(self, mu: Floats) -> tuple[Floats, Floats]:
+        y, log = self._counts(mu, mu)
+        return y, log + xlogy(y, mu)
 
     def symbolic_information(self, eta: Any, pt: Any) -> Any:
         return pt.exp(eta)
