@@ -1,5 +1,6 @@
 """`check`: how far a posterior is from its Gaussian."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
+from bayeslin.api.pymc_models import examined, is_pymc_model, refuse_pymc_options
 from bayeslin.arguments import checked_seed, one_of, positive
-from bayeslin.diagnostics.assessment import Assessment, TargetCheck
+from bayeslin.diagnostics.assessment import Assessment, Subject, TargetCheck
 from bayeslin.diagnostics.jackknife import Measured
 from bayeslin.diagnostics.joint import Moments
 from bayeslin.diagnostics.mcmc import STATISTICS, Health
@@ -62,6 +64,11 @@ class Check(Displayed):
     def moments(self) -> Moments:
         """The targets' posterior mean and covariance against the Gaussian's (Panov's Theorem 9)."""
         return self._assessment.moments
+
+    @property
+    def scales(self) -> dict[str, str]:
+        """The scale, such as `log`, of each target that is not in its variable's own units."""
+        return dict(self._assessment.subject.scales)
 
     @property
     def health(self) -> Health | None:
@@ -121,13 +128,18 @@ class Check(Displayed):
     @property
     def doubts(self) -> list[str]:
         """Why any figure here is withheld or second best."""
-        return [f"TV for {t.name}: {t.tv.reason}." for t in self._assessment.targets if t.tv.reason]
+        subject, targets = self._assessment.subject, self._assessment.targets
+        doubts = [f"TV for {each.name}: {each.tv.reason}." for each in targets if each.tv.reason]
+        if subject.draws is not None and self.joint.reason:
+            doubts.append(f"TV over all parameters: {self.joint.reason}.")
+        return [*subject.doubts, *doubts]
 
     def _by_target(self, **columns: Any) -> pd.DataFrame:
         return pd.DataFrame(columns, pd.Index(self._assessment.subject.names, name="target"))
 
     def _card(self) -> Card:
         remarks = [
+            *(f"{name} is on the {scale} scale." for name, scale in self.scales.items()),
             f"TV over all parameters: {self.joint}.",
             f"Theorem 9: mean {self.moments.mean}; covariance {self.moments.covariance}.",
         ]
@@ -137,30 +149,48 @@ class Check(Displayed):
             )
             verdict = "agree with" if agrees else "do not match"
             remarks.append(f"NUTS: {self.health}. Its draws {verdict} the integrated density.")
-        return Card(
-            f"Distance to {REFERENCES[self.reference]}", self.summary(), remarks + self.doubts
-        )
+        table = self.summary().drop(columns=[] if self._assessment.subject.rows else "n_needed")
+        return Card(f"Distance to {REFERENCES[self.reference]}", table, remarks + self.doubts)
 
 
-def check(fit: Fit | Model, *, reference: str | None = None, seed: int | None = None) -> Check:
+def check(
+    fit: Fit | Model | Any,
+    *,
+    target: str | Sequence[str] | None = None,
+    idata: Any = None,
+    reference: str | None = None,
+    seed: int | None = None,
+) -> Check:
     """Measure the distance from a posterior to its Gaussian.
 
     Args:
-        fit: A `Fit`, whose NUTS draws serve as an independent witness, or just a `Model`.
-        reference: `"mle"` (the default) or `"laplace"`.
+        fit: A `Fit`, whose NUTS draws serve as an independent witness, just a `Model`, or any
+            PyMC model with continuous parameters.
+        target: For a PyMC model, variables or elements, such as `"mu"` or `["beta[x]", "sigma"]`;
+            by default its free variables. A constrained one is checked on its unconstrained scale.
+        idata: For a PyMC model, its draws. Without them it is sampled here.
+        reference: `"mle"` (the default) or `"laplace"` (the only one for a PyMC model).
 
     >>> import bayeslin as bl
     >>> model = bl.Model("damage ~ temperature", bl.datasets.load("challenger"), family="binomial")
     >>> bl.check(model, seed=1).summary().loc["temperature", "verdict"]
     'poor'
     """
+    seed = checked_seed(seed)
+    if is_pymc_model(fit):
+        one_of("reference for a PyMC model", reference or "laplace", ["laplace"])
+        return checked(examined(fit, target, idata, seed).subject, seed)
     if not isinstance(fit, Fit | Model):
         raise InputError(f"check needs a Fit, a Model or a PyMC model; got {type(fit).__name__}.")
+    refuse_pymc_options(target=target, idata=idata)
     model, chains = (fit.model, fit._chains) if isinstance(fit, Fit) else (fit, None)
-    subject = subject_of(
-        model._solution, one_of("reference", reference or "mle", REFERENCES), chains
-    )
-    result = Check(Assessment(subject, checked_seed(seed)))
+    reference = one_of("reference", reference or "mle", REFERENCES)
+    return checked(subject_of(model._solution, reference, chains), seed)
+
+
+def checked(subject: Subject, seed: int) -> Check:
+    """The check of a prepared posterior, with a warning for each doubt."""
+    result = Check(Assessment(subject, seed))
     for doubt in result.doubts:
         warn(doubt)
     return result

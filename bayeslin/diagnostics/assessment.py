@@ -1,22 +1,30 @@
 """The whole check of one posterior, whatever model it came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayeslin.arrays import Floats, quiet
 from bayeslin.design import independent_columns
 from bayeslin.diagnostics.jackknife import Measured
-from bayeslin.diagnostics.joint import Moments, joint_distance, targets_distance, theorem_moments
+from bayeslin.diagnostics.joint import (
+    Moments,
+    joint_distance,
+    log_total,
+    targets_distance,
+    theorem_moments,
+)
 from bayeslin.diagnostics.marginal import Curve, marginal_curve
 from bayeslin.diagnostics.mcmc import (
     DISAGREEMENT,
+    Floor,
     Health,
     binned_distance,
     chain_statistics,
     gaussian_statistics,
+    joint_floor,
 )
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.importance import tuned_sample
@@ -50,6 +58,13 @@ class Subject:
     health: Health | None = None
     curves: Sequence[Curve] | None = None
     """The targets' densities, where a closed form gives them."""
+    offsets: Floats | None = None
+    """Constants added to the targets when they are reported. No other field includes them."""
+    scales: Mapping[str, str] = field(default_factory=dict)
+    """For targets that stand for a transformed variable, the scale, such as `log`."""
+    draws: Floats | None = None
+    """(chain, draw, theta) from NUTS, as a witness to the distance over all parameters."""
+    doubts: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,12 +165,14 @@ class Assessment:
             curve = marginal_curve(
                 self._tuned[0], subject.functionals[j], self._rng(1, j), include, work
             )
+        offset = 0.0 if subject.offsets is None else float(subject.offsets[j])
+        center, curve = center + offset, replace(curve, grid=curve.grid + offset)
         corrected = subject.expansion.density(j, (curve.grid - center) / se) / se
         tv = curve.distance(_normal_density(curve.grid, center, se))
         tv_corrected = curve.distance(corrected)
         comparison = None
         if subject.chains is not None:
-            draws = subject.chains[..., j]
+            draws = subject.chains[..., j] + offset
             comparison = Comparison(
                 *chain_statistics(draws), *curve.statistics(), gaussian_statistics(center, se)
             )
@@ -186,15 +203,38 @@ class Assessment:
             pieces, self.subject.shares, drawn, self.subject.gaussian, self._rng(2)
         )
 
-    @property
-    def _doubt(self) -> str:
+    @cached_property
+    @quiet
+    def _floor(self) -> Floor | None:
+        subject = self.subject
+        if subject.draws is None:
+            return None
+        log_density = partial(log_total, subject.pieces)
+        return joint_floor(log_density, subject.draws, subject.gaussian, self._rng(4))
+
+    @cached_property
+    def doubt(self) -> str:
+        """Why the importance sampler's view of the whole posterior is not to be used, if it is not."""
+        missed = "NUTS found mass where the importance sampler did not"
         if any(each.comparison and not each.comparison.agrees for each in self.targets):
-            return "NUTS found mass where the importance sampler did not"
-        return self.obstacle
+            return missed
+        if self.obstacle or not self._floor:
+            return self.obstacle
+        found = self._joint[0]
+        margin = DISAGREEMENT * np.hypot(self._floor.mcse, found.mcse)
+        return missed if self._floor.value > found.value + margin else ""
 
     @property
     def joint(self) -> Measured:
-        return Measured.unknown(self._doubt) if self._doubt else self._joint[0]
+        return self._withheld(self._floor) if self.doubt else self._joint[0]
+
+    def _withheld(self, floor: Measured | None) -> Measured:
+        """No distance over several parameters is below that of a target among them."""
+        if self.subject.draws is None:
+            return Measured.unknown(self.doubt)
+        floors = filter(None, [floor, *(each.tv for each in self.targets)])
+        best = max(floors, key=lambda each: each.value - 2 * each.mcse)
+        return Floor(best.value, best.mcse, best.draws, f"only a floor, because {self.doubt}")
 
     @cached_property
     def _independent(self) -> np.ndarray:
@@ -214,8 +254,10 @@ class Assessment:
         if len(self.targets) == 1:
             return self.targets[0].tv
         functionals, gaussian = self._span
-        if self._doubt or len(functionals) == functionals.shape[1]:
+        if len(functionals) == functionals.shape[1]:
             return self.joint
+        if self.doubt:
+            return self._withheld(None)
         return targets_distance(
             self._tuned[0], self.subject.shares, functionals, gaussian, self._rng(3)
         )
@@ -223,8 +265,8 @@ class Assessment:
     @cached_property
     @quiet
     def moments(self) -> Moments:
-        if self._doubt:
-            return Moments(Measured.unknown(self._doubt), Measured.unknown(self._doubt))
+        if self.doubt:
+            return Moments(Measured.unknown(self.doubt), Measured.unknown(self.doubt))
         return theorem_moments(self._tuned[0], self._joint[1], *self._span)
 
 

@@ -15,6 +15,8 @@ from bayeslin.inference.proposal import Piece, Proposal, Weighted, sample_all, s
 _WORK = 1.5e9
 """Roughly the nanoseconds that one distance may take."""
 _DRAW_ENTRIES = 2**22
+_TARGETS_TOLERANCE = 0.003
+_ANCHORS = 8
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def joint_distance(
     """The total variation over all parameters, and the draws, extended as far as it needed."""
     most = min(_WORK / (2 * pieces[0].cost), _DRAW_ENTRIES / len(gaussian.mean))
     while True:
-        total = drawn.log_density if len(pieces) == 1 else _summed(pieces, drawn)
+        total = drawn.log_density if len(pieces) == 1 else log_total(pieces, drawn.points)
         values = _excess(drawn.log_weights, gaussian.log_density(drawn.points) - total)
         error = float(error_of(values[1:] - values[0]))
         wanted = min(1.3 * drawn.pairs * (error / TOLERANCE) ** 2, most)
@@ -64,15 +66,11 @@ def joint_distance(
         drawn = Weighted.join([drawn, sample_all(pieces, shares, rng, int(wanted) - drawn.pairs)])
 
 
-def _summed(pieces: Sequence[Piece], drawn: Weighted) -> Floats:
-    centre = pieces[0].proposal.mean[None]
-    return logsumexp(
-        [
-            [piece.log_grid(centre, half - centre)[0, 0] for half in drawn.points]
-            for piece in pieces
-        ],
-        axis=0,
-    )
+def log_total(pieces: Sequence[Piece], points: Floats) -> Floats:
+    """The log of the pieces' sum, at any array of points."""
+    flat, centre = points.reshape(-1, points.shape[-1]), pieces[0].proposal.mean[None]
+    logs = [piece.log_grid(centre, flat - centre)[0, 0] for piece in pieces]
+    return logsumexp(logs, axis=0).reshape(points.shape[:-1])
 
 
 def targets_distance(
@@ -84,41 +82,67 @@ def targets_distance(
 ) -> Measured:
     """The total variation over several targets: draws of them, with the nuisance integrated out.
 
-    The inner integral's noise would add to the distance. Halving its draws shows by how much,
-    and that goes into the error.
+    Whichever of the two samples contributes more to the error is enlarged, until the error is
+    within tolerance or the work is spent.
     """
     slices = [Slices(piece, functionals) for piece in pieces]
+    most = _WORK / (4 * GROUPS * pieces[0].cost * len(pieces))
+    outer, inner = 24, 4
+    while True:
+        value, noise, bias = _nested(slices, shares, gaussian, rng, outer, inner)
+        error, room = float(np.hypot(noise, bias)), most / (outer * inner)
+        if not error > _TARGETS_TOLERANCE or room < 2:
+            return Measured(value, max(error, 1e-6), 4 * GROUPS * outer * inner)
+        growth = np.clip(1.3 * (error / _TARGETS_TOLERANCE) ** 2, 2, room)
+        if bias > noise:
+            inner = 2 * int(inner * min(growth, 4) / 2)
+        else:
+            outer = int(outer * growth)
+
+
+def _nested(
+    slices: Sequence[Slices],
+    shares: Floats,
+    gaussian: Gaussian,
+    rng: np.random.Generator,
+    outer: int,
+    inner: int,
+) -> tuple[float, float, float]:
+    """The distance, its standard error, and how much the inner integral's noise may have added.
+
+    Halving the inner draws shows the last.
+    """
     margins = [Proposal(each.centre, each.scale, each.piece.proposal.df) for each in slices]
-    evaluations = _WORK / (4 * GROUPS * pieces[0].cost * len(pieces))
-    inner = int(np.clip(evaluations**0.4, 4, 64)) // 2 * 2
-    outer = int(np.clip(evaluations / inner, 8, 512))
+
+    def log_proposal(points: Floats) -> Floats:
+        return logsumexp([each.log_density(points) for each in margins], b=shares[:, None], axis=0)
+
+    anchors = _mixture_draws(margins, shares, _ANCHORS // 2, rng)
+    at_anchors = log_proposal(anchors)
     log_p, log_q, log_g = np.empty((2, 2, outer, GROUPS)), *np.empty((2, 2, outer, GROUPS))
     for group in range(GROUPS):
         points = _mixture_draws(margins, shares, outer, rng)
-        terms = [
-            each.log_terms(
-                np.linalg.solve(each.scale, (points - each.centre).T).T, *each.draw(rng, inner)
-            )
-            for each in slices
-        ]
-        proposal = logsumexp(
-            [each.log_density(points) for each in margins], b=shares[:, None], axis=0
+        every = np.vstack([anchors, points])
+        terms = np.array(
+            [
+                each.log_terms(
+                    np.linalg.solve(each.scale, (every - each.centre).T).T, *each.draw(rng, inner)
+                )
+                for each in slices
+            ]
         )
         for k, used in enumerate((inner, inner // 2)):
-            log_p[k, ..., group] = (
-                logsumexp(np.array(terms)[..., :used], axis=(0, 2)) - np.log(used)
-            ).reshape(2, -1)
-        log_q[..., group], log_g[..., group] = (
-            proposal.reshape(2, -1),
-            gaussian.log_density(points).reshape(2, -1),
-        )
-    # A group's shared inner draws scale its whole density, which is no part of the shape.
-    log_p -= logsumexp(log_p - log_q, axis=(1, 2), keepdims=True)
+            level = np.logaddexp.reduce(terms[..., :used], axis=(0, 2))
+            # A group's shared inner draws scale its whole density, which is no part of the shape.
+            # Points that all groups share measure that scale without adding noise of their own.
+            scale = np.logaddexp.reduce(level[:_ANCHORS] - at_anchors)
+            log_p[k, ..., group] = (level[_ANCHORS:] - scale).reshape(2, -1)
+        log_q[..., group] = log_proposal(points).reshape(2, -1)
+        log_g[..., group] = gaussian.log_density(points).reshape(2, -1)
     full, half = (
         _excess((each - log_q).reshape(2, -1), (log_g - each).reshape(2, -1)) for each in log_p
     )
-    error = np.hypot(error_of(full[1:] - full[0]), 2 * (half[0] - full[0]))
-    return Measured(float(full[0]), max(float(error), 1e-6), 4 * GROUPS * outer * inner)
+    return float(full[0]), float(error_of(full[1:] - full[0])), 2 * abs(half[0] - full[0])
 
 
 def _mixture_draws(

@@ -1,5 +1,6 @@
 """NUTS as the independent witness: its health, and its draws against theory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import ndtri
 
 from bayeslin.arrays import Floats
 from bayeslin.diagnostics.jackknife import Measured
+from bayeslin.inference.gaussian import Gaussian
 
 STATISTICS = ("mean", "sd", "2.5%", "97.5%")
 DISAGREEMENT = 4.5
@@ -74,7 +76,14 @@ def gaussian_statistics(centre: float, se: float) -> Floats:
     return np.array([centre, se, centre + se * ndtri(0.025), centre + se * ndtri(0.975)])
 
 
-def binned_distance(draws: Floats, centre: float, se: float) -> Measured:
+class Floor(Measured):
+    """A distance that the true one is no smaller than, up to Monte Carlo error."""
+
+    def __str__(self) -> str:
+        return f"at least {super().__str__()}"
+
+
+def binned_distance(draws: Floats, centre: float, se: float) -> Floor:
     """The total variation over the Gaussian's deciles: up to noise, a floor on the true one."""
     from arviz_stats.base import array_stats
 
@@ -82,9 +91,32 @@ def binned_distance(draws: Floats, centre: float, se: float) -> Measured:
     excess = np.bincount(cells.ravel(), minlength=10) / draws.size - 0.1
     error = array_stats.mcse((excess > 0)[cells].astype(float), method="mean")
     noise = np.sqrt(9 / (2 * np.pi * draws.size))  # what exactly Gaussian draws would show
-    return Measured(
+    return Floor(
         float(excess.clip(0).sum()),
         float(np.hypot(np.nan_to_num(error), noise)),
         draws.size,
-        "taken from the NUTS draws, which disagree with the integrated density",
+        "a floor from the NUTS draws, which disagree with the integrated density",
     )
+
+
+def joint_floor(
+    log_density: Callable[[Floats], Floats],
+    draws: Floats,
+    gaussian: Gaussian,
+    rng: np.random.Generator,
+) -> Floor:
+    """A floor on the total variation over all parameters, from (chain, draw, parameter) draws.
+
+    The ratio of the two densities carries the whole distance, and its ranks need no normalising
+    constant. So it is binned by its own deciles under the Gaussian.
+    """
+
+    def log_ratio(points: Floats) -> Floats:
+        ratio = np.maximum(log_density(points) - gaussian.log_density(points), -1e9)
+        return ratio + rng.normal(0, 1e-3, len(points))  # ties would crowd one bin
+
+    points = draws.reshape(-1, draws.shape[-1])
+    steps = rng.standard_normal((8 * len(points), points.shape[1])) @ gaussian.root.T
+    null = np.sort(log_ratio(gaussian.mean + steps))
+    ranks = (np.searchsorted(null, log_ratio(points)) + 0.5) / (len(null) + 1)
+    return binned_distance(ndtri(ranks).reshape(draws.shape[:2]), 0, 1)

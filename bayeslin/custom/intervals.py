@@ -1,0 +1,48 @@
+"""A PyMC model's intervals, in the units of the user's own variables."""
+
+import numpy as np
+from scipy.special import softmax
+
+from bayeslin.arrays import Floats
+from bayeslin.custom.density import Functions
+from bayeslin.custom.targets import Targets
+from bayeslin.inference.marginals import SCORES, Marginals
+from bayeslin.studies.intervals import Interval, credible, symmetric
+
+_WEIGHTS = softmax(-(SCORES**2) / 2)
+"""The trapezoid rule for an expectation over a table of quantiles."""
+
+
+def intervals(
+    functions: Functions,
+    targets: Targets,
+    marginals: Marginals,
+    centre: Floats,
+    se: Floats,
+    level: float,
+    truth: Floats,
+) -> dict[str, Interval]:
+    """The credible interval, and the `wald` interval of the Laplace Gaussian N(centre, se^2).
+
+    The arguments describe `functionals @ theta`. A monotone map carries an interval's ends with
+    it, so coverage is the same in either units.
+    """
+
+    def in_units(*values: Floats) -> Floats:
+        return np.moveaxis(targets.in_units(functions, np.stack(values, axis=-1)), -1, 0)
+
+    def carried(interval: Interval, estimate: Floats, scale: Floats) -> Interval:
+        ends = in_units(interval.lower, interval.upper)
+        increasing = in_units(truth[None] + 1)[0] >= in_units(truth[None])[0]
+        score = np.where(increasing, interval.score, -interval.score)
+        return Interval(estimate, scale, ends.min(axis=0), ends.max(axis=0), score)
+
+    table = targets.in_units(functions, marginals.table)
+    curved = np.array([bool(each.scale) for each in targets.chosen])
+    mean = np.where(curved, table @ _WEIGHTS, marginals.mean + targets.offsets)
+    sd = np.where(curved, np.sqrt((table - mean[..., None]) ** 2 @ _WEIGHTS), marginals.sd)
+    below, mode, above = in_units(centre - se, centre, centre + se)
+    return {
+        "credible": carried(credible(marginals, level, truth), mean, sd),
+        "wald": carried(symmetric(centre, se, level, truth), mode, np.abs(above - below) / 2),
+    }

@@ -1,0 +1,105 @@
+"""A PyMC model's posterior on the user's data, prepared for the check."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Floats, quiet
+from bayeslin.custom.density import Density
+from bayeslin.custom.draws import chains_of
+from bayeslin.custom.engines import about, balanced, pieces_of, sample, weighty
+from bayeslin.custom.modes import Mode, Search
+from bayeslin.custom.targets import Targets
+from bayeslin.diagnostics.assessment import Subject
+from bayeslin.diagnostics.mcmc import health
+from bayeslin.errors import InputError
+from bayeslin.inference.effort import FIT
+from bayeslin.theory.prediction import expand
+
+_SCOUT = replace(FIT, chains=2, draws=50, tune=100)
+_PATIENCE = 5
+"""Starts tried before NUTS is asked for better ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    subject: Subject
+    density: Density
+    targets: Targets
+    modes: list[Mode]
+
+
+@quiet
+def find_modes(density: Density, rng: np.random.Generator) -> Search:
+    """At least one verified mode, or an InputError that says why there is none."""
+    search, starts = Search(density), density.graph.starts
+    search.climb(starts[:_PATIENCE])
+    if not search.modes and not search.failure.improper:
+        if len(feasible := [at for at in starts if np.isfinite(density.at(at)[0])]):
+            # A funnel draws most climbs into its neck, and may still have a mode in its bulk.
+            scouts = sample(density, [about(feasible[0])], rng, _SCOUT, depth=6)
+            search.climb(_spread(scouts.draws, 2))
+    if not search.modes:
+        raise InputError(f"{search.failure.reason}.")
+    search.climb([*starts[_PATIENCE:], -search.modes[0].point])
+    return search
+
+
+def _spread(draws: Floats, count: int) -> Floats:
+    """`count` draws from each chain."""
+    picks = np.linspace(0, draws.shape[1] - 1, count).astype(int)
+    return draws[:, picks].reshape(-1, draws.shape[-1])
+
+
+@quiet
+def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Examined:
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(8,)))
+    given = None if idata is None else chains_of(density, idata)
+    search = find_modes(density, rng)
+    chains = given or sample(density, [m.gaussian for m in weighty(search.modes)], rng, FIT)
+    search.climb(_spread(chains.draws, 4))
+    modes = weighty(search.modes)
+    pieces, shares = pieces_of(density, modes)
+    draws = balanced(density, search.modes, chains.draws, rng)
+
+    laplace, functionals = modes[0].gaussian, targets.functionals
+    marginal = laplace.project(functionals)
+    subject = Subject(
+        pieces=pieces,
+        shares=shares,
+        names=targets.names,
+        functionals=functionals,
+        gaussian=laplace,
+        marginal=marginal,
+        reference="laplace",
+        expansion=expand(density.score, density.information, laplace, functionals, marginal),
+        rows=0,  # the rows of an arbitrary model need not be exchangeable, so no n is predicted
+        chains=draws @ functionals.T,
+        health=health(chains.draws, chains.stats["diverging"]),
+        offsets=targets.offsets,
+        scales={each.name: each.scale for each in targets.chosen if each.scale},
+        draws=draws,
+        doubts=_doubts(search, shares, targets),
+    )
+    return Examined(subject, density, targets, modes)
+
+
+def _doubts(search: Search, shares: Floats, targets: Targets) -> list[str]:
+    doubts = []
+    if len(shares) > 1 and shares[0] < 0.99:
+        doubts.append(
+            f"The posterior has {len(shares)} modes, with about {1 - shares[0]:.0%} of its mass "
+            "outside the highest. The Laplace Gaussian describes only that one."
+        )
+    if search.failures and search.failure.height > search.modes[0].height + 1e-3:
+        doubts.append(
+            "The Laplace Gaussian is taken at a local mode, and another climb went higher. "
+            f"{search.failure.reason}."
+        )
+    if targets.left_out:
+        doubts.append(
+            f"{targets.left_out:,} more parameters are in the joint TV but have no row of their "
+            "own. Name them in target= to see them."
+        )
+    return doubts
