@@ -8,6 +8,7 @@ MAX_FILE_BYTES = 2_000_000_000
 MAX_COEFFICIENTS = 2_000
 MAX_LEVELS = 1_000
 MAX_CELLS = 500_000_000
+MAX_SHEET_CELLS = 50_000_000
 MAX_FORMULA_LENGTH = 100_000
 MAX_INTERACTION_ORDER = 6
 MAX_NESTING = 100
@@ -29,6 +30,12 @@ def within(limit: int, found: int, what: str, way_out: str) -> None:
 def check_table_size(rows: int, columns: int) -> None:
     within(MAX_ROWS, rows, "The table has {} rows", "Take a sample, or use frequency weights.")
     within(MAX_TABLE_COLUMNS, columns, "The table has {} columns", "Keep those that you need.")
+
+
+def check_sheet_size(rows: int, columns: int) -> None:
+    check_table_size(rows, columns)
+    way_out = "Delete any stray value far from the table, or save it as CSV."
+    within(MAX_SHEET_CELLS, rows * columns, "its sheet spans {} cells", way_out)
 
 
 def check_matrix_size(rows: int, columns: int) -> None:

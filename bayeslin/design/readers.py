@@ -17,6 +17,7 @@ from bs4 import UnicodeDammit
 
 from bayeslin.design import limits
 from bayeslin.design.sheets import SAMPLE_ROWS, find_header, is_number, to_table
+from bayeslin.design.workbooks import check_extent
 from bayeslin.errors import InputError
 
 # In order of preference: a comma also occurs in numbers, and a space in anything.
@@ -64,14 +65,14 @@ def _read_workbook(path: Path) -> pd.DataFrame:
         with zipfile.ZipFile(path) as archive:
             _check_bytes(sum(member.file_size for member in archive.infolist()))
     with pd.ExcelFile(path, engine="calamine") as book:
-        sheets = (
-            pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-            for name in book.sheet_names
-        )
-        sheet = next((sheet for sheet in sheets if sheet.size), None)
-    if sheet is None:
-        raise InputError("it is empty.")
-    limits.check_table_size(*sheet.shape)
+        for name in book.sheet_names:
+            check_extent(path, name)
+            sheet = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+            if sheet.size:
+                break
+        else:
+            raise InputError("it is empty.")
+    limits.check_sheet_size(*sheet.shape)
     # str() of a float gives back that float exactly, so cells can take the same path as text.
     cells = [[str(cell) for cell in sheet[column]] for column in sheet]
     sample = [list(row) for row in islice(zip(*cells, strict=True), SAMPLE_ROWS)]
@@ -97,7 +98,7 @@ def _read_text(path: Path) -> pd.DataFrame:
         text = re.sub(r"(?m)^ +| +(?=\s)", "", text)  # Columns aligned by runs of spaces.
     body, quoted = pa.py_buffer(text.encode()), '"' in text
     del raw, text
-    cells = _cells(body, separator, len(names))
+    cells = _cells(body, separator, len(names), sum(map(bool, names)) == 1)
     if quoted:
         _refuse_swallowed_rows(cells, separator)
     return to_table(names, cells, separator=separator)
@@ -131,8 +132,11 @@ def _layout(sample: str) -> tuple[str, list[str], int]:
     return separator, names, start
 
 
-def _cells(body: pa.Buffer, separator: str, width: int) -> list[pa.ChunkedArray]:
-    """Every cell as text. A row of another width is refused, as its cells may have shifted."""
+def _cells(body: pa.Buffer, separator: str, width: int, lone: bool) -> list[pa.ChunkedArray]:
+    """Every cell as text. A row of another width is refused, as its cells may have shifted.
+
+    In a `lone` column, an empty line is a blank cell.
+    """
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -148,7 +152,10 @@ def _cells(body: pa.Buffer, separator: str, width: int) -> list[pa.ChunkedArray]
             body,
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not lone,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

@@ -56,12 +56,17 @@ def find_header(rows: list[list[str]]) -> int | None:
 def to_table(
     names: list[str], columns: list[pa.ChunkedArray], *, separator: str | None
 ) -> pd.DataFrame:
-    """The cells under the header as typed columns, without empty rows or empty nameless columns."""
+    """The cells under the header as typed columns, without empty rows or empty nameless columns.
+
+    A lone column keeps its blanks down to its last value: in a sequence, their places matter.
+    """
     columns = [_trimmed(column) for column in columns]
     filled = [pc.not_equal(column, "") for column in columns]
     in_use = reduce(pc.or_, filled)
     used = [k for k, name in enumerate(names) if name.strip() or pc.any(filled[k]).as_py()]
     names = [names[k].strip() or f"column {k + 1}" for k in used]
+    if len(used) == 1:
+        in_use = np.logical_or.accumulate(in_use.to_numpy()[::-1])[::-1]
     columns = [columns[k].filter(in_use) for k in used]
     if not len(columns[0]):
         raise InputError("it has column names but no rows of data.")

@@ -136,3 +136,32 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match="above the limit of 2"):
         read(tmp_path, CSV)
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["y\n1\n\n3\n\n\n", "y\r\n1\r\n\r\n3\r\n", 'y\n1\n""\n3', "y\n1\n \n3\n", "y,\n1,\n\n3,\n,\n"],
+)
+def test_a_lone_column_keeps_the_places_of_its_blanks(tmp_path, content):
+    assert_array_equal(numeric_column(read(tmp_path, content), "y"), [1, np.nan, 3])
+
+
+def test_a_lone_column_of_a_sheet_keeps_the_places_of_its_blanks(tmp_path):
+    pd.DataFrame({"y": [np.nan, 1, np.nan, 3, np.nan]}).to_excel(tmp_path / "a.xlsx", index=False)
+    found = numeric_column(read_table(tmp_path / "a.xlsx"), "y")
+    assert_array_equal(found, [np.nan, 1, np.nan, 3])
+
+
+def test_a_sheet_is_measured_before_it_is_loaded(tmp_path, monkeypatch):
+    path = tmp_path / "a.xlsx"
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+        CLEAN.to_excel(writer, sheet_name="data", index=False)
+        book = writer.book
+        book["data"]["ZZ900000"].number_format = "0.00"
+        book.create_sheet("notes")["ZZ900000"] = "unused"
+    assert read_table(path).shape == CLEAN.shape
+    book["data"]["ZZ900000"] = "stray"
+    book.save(path)
+    monkeypatch.setattr(pd, "read_excel", lambda *_, **__: pytest.fail("The sheet was loaded."))
+    with pytest.raises(InputError, match=r"spans 631,800,000 cells.*stray value"):
+        read_table(path)
