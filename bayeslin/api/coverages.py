@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayeslin.api.models import Model
-from bayeslin.arguments import checked_level, checked_seed, one_of, whole
+from bayeslin.arguments import checked_level, one_of, whole
 from bayeslin.errors import InputError
+from bayeslin.files import PathLike
 from bayeslin.inference.engines import METHODS
 from bayeslin.model.sieve import LEARNT, SELECTORS
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.studies import performance
-from bayeslin.studies.executor import run_batches
+from bayeslin.studies.executor import MAX_REPLICATES, Runner
+from bayeslin.studies.fingerprints import model_settings
 from bayeslin.studies.replicates import CoverageJob, stream
+from bayeslin.studies.rows import check_size
 from bayeslin.studies.truths import Truth, fitted_truth, given_truth, resample_truth
 
-MAX_REPLICATES = 1_000_000
+if TYPE_CHECKING:
+    import pymc
+
+__all__ = ["MAX_REPLICATES", "Coverage", "coverage"]
+
 MAX_SIMULATED_ROWS = 10_000_000
 
 
@@ -68,15 +75,12 @@ class Coverage(Displayed):
         return pd.concat([share, performance.proportion_error(share, len(hits)).set_axis(["mcse"])])
 
     def _card(self) -> Card:
-        each = self.replicates.drop_duplicates("replicate")
-        remarks = [
-            f"{count:,} replicates: {note}."
-            for note, count in each["note"].value_counts().items()
-            if note and count
-        ]
+        count = self.replicates["replicate"].nunique()
+        remarks = performance.remarks(self.replicates, ["replicate"])
         if (joint := self.joint) is not None:
             remarks.append(
-                f"The targets' credible ellipsoid covers {joint['coverage']:.3f} (MCSE {joint['mcse']:.3f})."
+                f"The targets' credible ellipsoid covers {joint['coverage']:.3f} "
+                f"(MCSE {joint['mcse']:.3f})."
             )
         if self.truth != "resample":
             remarks.append('This assumes that the model is right; truth="resample" does not.')
@@ -91,20 +95,26 @@ class Coverage(Displayed):
             "bias_mcse",
             "failed",
         ]
-        title = f"Coverage of {self.level * 100:g}% intervals: {len(each):,} replicates, {self.truth} truth, seed {self.seed}"
+        title = (
+            f"Coverage of {self.level * 100:g}% intervals: {count:,} replicates, "
+            f"{self.truth} truth, seed {self.seed}"
+        )
         return Card(title, self.summary()[shown], remarks)
 
 
 def coverage(
-    model: Model,
+    model: "Model | pymc.Model",
     truth: str | Mapping[str, Any] = "fitted",
     *,
+    target: Any = None,
     replicates: int = 1000,
     level: float = 0.95,
     seed: int | None = None,
     method: str = "fast",
     compare: Sequence[str] = (),
     n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    client: Any = None,
     progress: bool | None = None,
 ) -> Coverage:
     """Repeat the whole analysis on data sets whose truth is known.
@@ -113,10 +123,13 @@ def coverage(
         truth: `"fitted"` simulates from the model at its estimate, and is blind to a wrong model.
             `"resample"` draws rows or clusters with replacement. A mapping gives a value for each
             of `model.parameters`, and a function for each smooth.
+        target: The variables of a PyMC model to study; for a `Model`, other targets than its own.
         method: `"fast"`, or `"nuts"` to sample the PyMC model for every replicate.
         compare: For a model with smooths, other size rules (as plug-in intervals) and learnt
             priors to try on the same replicates, such as `["golubev", "sobolev"]`.
-        n_jobs: Worker processes; by default all cores. It changes no result.
+        n_jobs: The most processes to use; by default all cores. It changes no result.
+        checkpoint: A folder that keeps finished replicates, so that a rerun resumes or extends.
+        client: A Dask client, to run on its cluster.
         progress: Whether to show a bar on stderr; by default, for a long study in a terminal.
 
     >>> import bayeslin as bl
@@ -125,38 +138,58 @@ def coverage(
     >>> bool(table.loc["credible", "coverage"] < 0.5)
     True
     """
-    if not isinstance(model, Model):
-        raise InputError(f"coverage needs a Model or a PyMC model; got {type(model).__name__}.")
-    count = whole("replicates", replicates, most=MAX_REPLICATES)
-    level, seed = checked_level(level), checked_seed(seed)
-    choices = tuple(
-        one_of("choice to compare", each, (*SELECTORS, *LEARNT))
-        for each in ([compare] if isinstance(compare, str) else compare)
-    )
-    if choices and not model.sizes:
-        raise InputError("compare= tries other rules for smooths, and this formula has no s(...).")
+    runner = Runner.checked(replicates, seed, n_jobs, progress, checkpoint, client)
+    level = checked_level(level)
     one_of("method", method, METHODS)
-    source = _truth_of(model, truth)
-    job = CoverageJob(source, seed, level, method, choices)
-    rows = run_batches(job, count, job.batch_size, n_jobs=n_jobs, progress=progress)
-    return Coverage(rows, level, seed, source)
+    choices = tuple(
+        dict.fromkeys(
+            one_of("choice to compare", each, (*SELECTORS, *LEARNT))
+            for each in ([compare] if isinstance(compare, str) else compare)
+        )
+    )
+    if choices and not (isinstance(model, Model) and model.sizes):
+        raise InputError("compare= tries other rules for smooths, and this model has no s(...).")
+    common = {"kind": "coverage", "level": level, "method": method}
+    job: Any
+    if isinstance(model, Model):
+        if target is not None:
+            model = model.with_data(model.data, target=target)
+        kinds = 3 + (not model._spec.family.location) + len(choices)
+        check_size(runner.replicates * len(model.targets) * kinds)
+        job = CoverageJob(_truth_of(model, truth), runner.seed, level, method, choices)
+        given = truth if isinstance(truth, str) else sorted(dict(truth).items())
+        own = model_identity(model) | {"truth": given, "compare": choices}
+        rows = runner.run([job], lambda: common | own)
+    else:
+        from bayeslin.api.pymc_models import is_pymc_model, pymc_job
+
+        if not is_pymc_model(model):
+            raise InputError(f"coverage needs a Model or a PyMC model; got {type(model).__name__}.")
+        job = pymc_job(model, truth, target, runner.seed, level, method)
+        rows = runner.run([job], lambda: common | {"model, data or truth": [job.fingerprint()]})
+    return Coverage(rows.drop(columns="cell"), level, runner.seed, job.truth)
+
+
+def model_identity(model: Model) -> dict[str, Any]:
+    """What a checkpoint compares of a model."""
+    return {"model": model_settings(model._spec), "data": model._spec.design.table}
 
 
 def _truth_of(model: Model, truth: str | Mapping[str, Any]) -> Truth:
     if isinstance(truth, pd.Series):
         truth = truth.to_dict()
     if isinstance(truth, Mapping):
-        return given_truth(_unweighted(model)._spec, truth)
+        return given_truth(unweighted(model)._spec, truth)
     name = one_of("truth", truth, ("fitted", "resample"))
     model._solution.posterior  # noqa: B018 (a model with no posterior is refused here, with the reason)
     return (
         resample_truth(model._solution)
         if name == "resample"
-        else fitted_truth(_unweighted(model)._solution)
+        else fitted_truth(unweighted(model)._solution)
     )
 
 
-def _unweighted(model: Model) -> Model:
+def unweighted(model: Model) -> Model:
     """A weighted row is that many rows, and each needs a response of its own."""
     design = model._spec.design
     if design.weights is None:

@@ -27,6 +27,7 @@ def summarise(replicates: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
             "square": error**2,
             "failed": lower.isna() | upper.isna(),
         }
+        | ({"tv": replicates["tv"]} if "tv" in replicates else {})
     ).groupby([replicates[key] for key in by], observed=True, sort=False, dropna=False)
     mean, sem, count = groups.mean(), groups.sem(), groups.size()
     rmse = np.sqrt(mean["square"])
@@ -42,6 +43,8 @@ def summarise(replicates: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         "rmse_mcse": sem["square"] / (2 * rmse),
         "replicates": count,
     }
+    if "tv" in replicates:
+        table |= {"tv": mean["tv"], "tv_mcse": sem["tv"], "tv_replicates": groups["tv"].count()}
     return _plain(pd.DataFrame(table).reset_index())
 
 
@@ -57,6 +60,19 @@ def by_level(
         table["coverage"], groups.size().repeat(len(levels)).to_numpy()
     )
     return _plain(table)
+
+
+def remarks(replicates: pd.DataFrame, by: Sequence[str], most: int = 5) -> list[str]:
+    """The commonest errors and notes, each with the number of replicates (as `by` keys them)."""
+    out = []
+    for column in ("error", "note"):
+        if column in replicates:
+            marked = replicates.loc[replicates[column] != "", [*by, column]].drop_duplicates()
+            counts = marked[column].astype(str).value_counts()
+            out += [f"{n:,} replicates: {text.rstrip('.')}." for text, n in counts[:most].items()]
+            if len(counts) > most:
+                out.append(f"{counts[most:].sum():,} more: see the {column} column.")
+    return out
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

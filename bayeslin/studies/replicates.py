@@ -10,6 +10,7 @@ import pandas as pd
 from bayeslin.arrays import Floats
 from bayeslin.design import independent_columns
 from bayeslin.model.sieve import SELECTORS
+from bayeslin.model.specification import Specification
 from bayeslin.studies.intervals import (
     Interval,
     credible,
@@ -28,6 +29,17 @@ def stream(seed: int, cell: int, replicate: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(cell, replicate)))
 
 
+def batch_size(spec: Specification, method: str, compare: Sequence[str] = ()) -> int:
+    """As many replicates as keep a batch's predictors in cache."""
+    rows = len(spec.design.y)
+    if method == "nuts":
+        return 4
+    if any(s.learnt for s in spec.sieves) or set(compare) - set(SELECTORS):
+        return int(np.clip(8192 // rows, 1, 8))
+    largest = min(2**21 // rows, 2**21 // len(spec.names) ** 2, 128)
+    return max(min(max(2**16 // rows, 32), largest), 1)
+
+
 @dataclass(frozen=True, eq=False)
 class CoverageJob:
     """Maps a range of replicate numbers to their rows. It depends on nothing else."""
@@ -41,15 +53,7 @@ class CoverageJob:
 
     @property
     def batch_size(self) -> int:
-        """As many replicates as keep a batch's predictors in cache."""
-        spec = self.truth.spec
-        rows = len(spec.design.y)
-        if self.method == "nuts":
-            return 4
-        if any(s.learnt for s in spec.sieves) or set(self.compare) - set(SELECTORS):
-            return int(np.clip(8192 // rows, 1, 8))
-        largest = min(2**21 // rows, 2**21 // len(spec.names) ** 2, 128)
-        return max(min(max(2**16 // rows, 32), largest), 1)
+        return batch_size(self.truth.spec, self.method, self.compare)
 
     def __call__(self, replicates: range) -> pd.DataFrame:
         spec, truth = self.truth.spec, self.truth.values

@@ -1,0 +1,248 @@
+"""`study`: several methods on the same simulated data, over a grid of designs."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.api.grid_methods import prepared
+from bayeslin.arguments import checked_level, one_of, whole
+from bayeslin.design.tables import read_table
+from bayeslin.errors import InputError, unknown
+from bayeslin.files import PathLike, replacing
+from bayeslin.pages.display import Card, Displayed
+from bayeslin.studies import performance, spreadsheets
+from bayeslin.studies.cells import CellJob, Grid, Scenario, cell_labels, cells_of
+from bayeslin.studies.executor import Runner
+from bayeslin.studies.fingerprints import fingerprint
+from bayeslin.studies.methods import Row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KEYS = ("cell", "method", "target", "interval")
+_MEASURES = ("coverage", "mcse", "width", "width_mcse", "bias", "bias_mcse", "rmse", "rmse_mcse")
+_TAKEN = {*_KEYS, *_MEASURES, *Row._fields, "replicate", "replicates", "failed", "level", "tv_mcse"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Displayed):
+    """A simulation study.
+
+    Attributes:
+        cells: The grid's parameters in each cell. One that is named like a column of the results,
+            such as `scale`, gets a trailing underscore.
+    """
+
+    _rows: pd.DataFrame
+    cells: pd.DataFrame
+    level: float
+    seed: int
+    _jobs: Sequence[CellJob]
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame:
+        """A row for each cell, replicate, method, target and interval, failures included."""
+        return self._labelled(self._rows)
+
+    def summary(self) -> pd.DataFrame:
+        """By cell, method, target and interval: `coverage`, `width`, `bias`, `rmse` and any `tv`,
+        each with its MCSE, and how many replicates `failed`. Those count as misses."""
+        return self._labelled(self._summary).drop(columns="cell")
+
+    def by_level(self, levels: Sequence[float] = performance.LEVELS) -> pd.DataFrame:
+        """Actual coverage at each nominal level. A function's own interval was asked for at the
+        study's level only, and appears at no other."""
+        rows, checked = self._rows, [checked_level(level) for level in levels]
+        blind = rows.loc[
+            rows["score"].isna() & rows["lower"].notna(), list(_KEYS)
+        ].drop_duplicates()
+        table = performance.by_level(rows, _KEYS, checked).merge(
+            blind, "left", _KEYS, indicator=True
+        )
+        table = table.merge(self._summary, "left", _KEYS, suffixes=("", "_own"))
+        own = table["_merge"] == "both"
+        for name in ("coverage", "mcse"):
+            table[name] = table[name].mask(own, table[f"{name}_own"])
+        kept = table.loc[
+            ~own | (table["level"] == self.level), [*_KEYS, "level", "coverage", "mcse"]
+        ]
+        return self._labelled(kept).drop(columns="cell")
+
+    def data(self, /, replicate: int, cell: int | None = None, **parameters: Any) -> Any:
+        """The table of one replicate, in the cell with this number or these parameters."""
+        whole("replicate", replicate, least=0, most=self._count - 1)
+        matches = np.ones(len(self.cells), dtype=bool)
+        if cell is not None:
+            matches &= self.cells.index == whole("cell", cell, least=0, most=len(self.cells) - 1)
+        for name, value in parameters.items():
+            one_of("parameter", name, list(self._jobs[0].parameters))
+            matches &= [np.array_equal(job.parameters[name], value) for job in self._jobs]
+        if matches.sum() != 1:
+            raise InputError(
+                f"{matches.sum()} cells match. Give cell=, or values from the grid for "
+                f"{', '.join(self._jobs[0].parameters)}."
+            )
+        return self._jobs[matches.argmax()].simulate(replicate)[0]
+
+    def plot(
+        self,
+        measure: str = "coverage",
+        *,
+        x: str | None = None,
+        ax: "Axes | None" = None,
+        **where: Any,
+    ) -> "Axes":
+        """A measure along the parameter `x`, by default the one with the most values.
+
+        `where` picks the `target`, a `method`, an `interval` and the other parameters' values. A
+        target or parameter that it leaves open takes its first value, which the title states.
+        """
+        from bayeslin.plots import grids
+        from bayeslin.plots.style import short
+
+        rows = self.summary()
+        one_of("measure", measure, [name for name in grids.MEASURES if name in rows])
+        for name, value in where.items():
+            column = rows[one_of("column", name, [*self.cells, *_KEYS[1:]])]
+            if not (column == value).any():
+                raise unknown(name, value, column.unique())
+            rows = rows[column == value]
+        x = (
+            one_of("parameter", x, list(self.cells))
+            if x
+            else grids.main_parameter(rows, list(self.cells))
+        )
+        for name in (*self.cells, "target"):
+            if name != x and (name == "target" or rows[name].nunique() > 1):
+                where[name] = rows[name].iloc[0]
+                rows = rows[rows[name] == where[name]]
+        ax = grids.grid_curves(grids.main_series(rows), measure, x, self.level, ax=ax)
+        title = ", ".join(f"{name} = {value}" for name, value in where.items())
+        ax.set_title(short(title, 70), fontsize="medium")
+        return ax
+
+    def save(self, path: PathLike, table: str = "summary") -> None:
+        """Write a `.html` report, or a `table` (`summary`, `replicates` or `by_level`) as `.csv`
+        or `.parquet`."""
+        suffix = checked_format(path, table)
+        if suffix == ".html":
+            from bayeslin.pages.study import study_page
+
+            page = study_page(
+                self._card(), self.summary(), self.by_level(), list(self.cells), self.level
+            )
+            with replacing(path) as scratch:
+                scratch.write_text(page, encoding="utf-8")
+            return
+        rows = self.replicates if table == "replicates" else getattr(self, table)()
+        (spreadsheets.write_csv if suffix == ".csv" else spreadsheets.write_parquet)(rows, path)
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return performance.summarise(self._rows, _KEYS)
+
+    @property
+    def _count(self) -> int:
+        return int(self._rows["replicate"].iloc[-1]) + 1
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        parts = (self.cells.take(table["cell"]), table)
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
+
+    def _card(self) -> Card:
+        table = self.summary()
+        hidden = ["width_mcse", "bias_mcse", "rmse_mcse", "replicates", "tv_replicates"]
+        name = getattr(self._jobs[0].scenario, "__name__", "<lambda>")
+        title = (
+            f"Study{'' if name == '<lambda>' else f' of {name}'}: {self.level * 100:g}% intervals, "
+            f"{self._count:,} replicates{' a cell' * (len(self.cells) > 1)}, seed {self.seed}"
+        )
+        remarks = performance.remarks(self._rows, ["cell", "replicate"])
+        return Card(title, table.drop(columns=hidden, errors="ignore"), remarks)
+
+
+def checked_format(path: PathLike, table: str) -> str:
+    """The suffix of a file that can hold this table."""
+    one_of("table", table, ("summary", "replicates", "by_level"))
+    formats = [".html"] * (table == "summary") + [".csv", ".parquet"]
+    return one_of("file format", Path(path).suffix.lower(), formats)
+
+
+def study(
+    scenario: Scenario,
+    grid: Grid = None,
+    methods: Mapping[str, Any] | None = None,
+    *,
+    replicates: int = 1000,
+    level: float = 0.95,
+    seed: int | None = None,
+    tv: bool = False,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    client: Any = None,
+    progress: bool | None = None,
+) -> Study:
+    """Apply every method to the same simulated tables, in every cell of a grid.
+
+    Args:
+        scenario: `scenario(rng, **parameters)` returns a table, and true values by target name.
+        grid: Each parameter's values, to be crossed; or a list of cells.
+        methods: By name: a formula; a dict of `Model` arguments; a dict of `cutoff.select`
+            arguments; or a function of the table that returns a `Model`, a selection,
+            `(lower, upper)` or a mapping of intervals. A function may also take `level`, `rng`
+            and the grid's parameters.
+        tv: Also measure each posterior's distance to its Gaussian.
+        n_jobs, checkpoint, client, progress: As in `coverage`.
+
+    >>> import bayeslin as bl
+    >>> result = bl.study(bl.scenarios.glm, {"n": [30, 60]}, {"linear": "y ~ ."}, replicates=20)
+    >>> result.summary().query("interval == 'credible'")["n"].tolist()
+    [30, 60]
+    """
+    runner = Runner.checked(replicates, seed, n_jobs, progress, checkpoint, client)
+    level, cells = checked_level(level), cells_of(grid)
+    _check_signature(scenario, cells[0])
+    ready = prepared(methods, cells[0])
+    jobs = [
+        CellJob(scenario, cell, ready, i, runner.seed, level, bool(tv))
+        for i, cell in enumerate(cells)
+    ]
+    example = _example(jobs[0])
+    if example != _example(jobs[0]):
+        raise InputError(
+            "The scenario gave two different tables from the same random generator, so the study "
+            "could not be repeated. Draw every random number from its first argument."
+        )
+    settings = {"kind": "study", "scenario": [scenario, example], "grid": cells, "methods": methods}
+    rows = runner.run(jobs, lambda: settings | {"level": level, "tv": bool(tv)})
+    labels = cell_labels(cells).rename(columns=lambda name: name + "_" * (name in _TAKEN))
+    return Study(rows, labels, level, runner.seed, jobs)
+
+
+def _check_signature(scenario: Scenario, parameters: Mapping[str, Any]) -> None:
+    try:
+        inspect.signature(scenario).bind("rng", **parameters)
+    except TypeError as error:
+        raise InputError(
+            f"scenario must be a function of a random generator and the grid's parameters: {error}."
+        ) from None
+
+
+def _example(job: CellJob) -> str:
+    """The first replicate's fingerprint, which notices a change in a file that the scenario reads.
+    Single precision hides the rounding that differs between machines."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            table, truth = job.simulate(0)
+            table = pd.DataFrame(table) if isinstance(table, np.ndarray) else read_table(table)
+            single = table.astype(dict.fromkeys(table.select_dtypes("floating"), "float32"))
+            return fingerprint([single, np.array(list(truth.values()), "float32")])
+    except Exception:  # The run itself will record this, or report it.
+        return ""

@@ -1,0 +1,94 @@
+"""The HTML report of a study."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from bayeslin.pages.display import Card, formatted
+from bayeslin.pages.document import picture, render
+from bayeslin.plots.coverages import coverage_curves
+from bayeslin.plots.grids import MEASURES, grid_curves, main_parameter, main_series, series_names
+
+MAX_PANELS, MAX_LEVEL_PLOTS, MAX_ROWS = 8, 6, 2000
+_HEADINGS = {"mcse": "MCSE", "rmse": "RMSE", "tv": "TV", "tv_replicates": "TV known in"}
+_BARS = "Bars are two MCSEs."
+
+
+def study_page(
+    card: Card, summary: pd.DataFrame, levels: pd.DataFrame, parameters: Sequence[str], level: float
+) -> str:
+    """Each method's worst coverage, then the measures along the grid, then every figure."""
+    varying = [name for name in parameters if summary[name].nunique() > 1]
+    x = main_parameter(summary, parameters)
+    panels = _groups(main_series(summary), [name for name in varying if name != x])
+    curves = _groups(
+        main_series(
+            levels[levels.groupby(["method", "interval"])["level"].transform("nunique") > 1]
+        ),
+        varying,
+    )
+    title, _, subtitle = card.title.rpartition(": ")
+    return render(
+        "study.html",
+        title=title,
+        subtitle=subtitle,
+        remarks=card.remarks,
+        grid={name: ", ".join(map(str, summary[name].unique())) for name in parameters},
+        worst=_worst(summary, varying),
+        panels=[(name, list(_figures(rows, x, level))) for name, rows in panels[:MAX_PANELS]],
+        more_panels=max(len(panels) - MAX_PANELS, 0),
+        curves=[
+            (name, picture(partial(_by_level, rows))) for name, rows in curves[:MAX_LEVEL_PLOTS]
+        ],
+        more_curves=max(len(curves) - MAX_LEVEL_PLOTS, 0),
+        table=_table(summary.head(MAX_ROWS), parameters),
+        more_rows=max(len(summary) - MAX_ROWS, 0),
+    )
+
+
+def _groups(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
+    return [
+        (", ".join([f"Target {key[0]}", *_settings(by, key[1:])]), rows)
+        for key, rows in table.groupby(["target", *by], sort=False, dropna=False)
+    ]
+
+
+def _settings(names: Sequence[str], values: Any) -> list[str]:
+    return [f"{name} = {value}" for name, value in zip(names, values, strict=True)]
+
+
+def _figures(rows: pd.DataFrame, x: str | None, level: float) -> Iterator[tuple[Any, str, str]]:
+    for measure, title in MEASURES.items():
+        if measure in rows and rows[measure].notna().any():
+            caption = f"The dashed line is the promised {level * 100:g}%. " * (
+                measure == "coverage"
+            )
+            draw = partial(grid_curves, rows, measure, x, level)
+            yield picture(draw, (4.3, 3.1), (0.72, 0.68, 0.24, 0.16)), title, caption + _BARS
+
+
+def _by_level(rows: pd.DataFrame, ax: Any) -> None:
+    coverage_curves(rows.assign(interval=series_names(rows)), ax=ax)
+
+
+def _worst(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
+    places = [*varying, *["target"] * (summary["target"].nunique() > 1)]
+    groups = summary.groupby(["method", "interval"], sort=False)
+    rows = summary.loc[groups["coverage"].idxmin()].head(MAX_ROWS)
+    table = formatted(rows[["method", "interval", "coverage", "mcse"]]).rename(columns=_HEADINGS)
+    if places:
+        table["where"] = [
+            ", ".join(_settings(places, row)) for row in rows[places].itertuples(index=False)
+        ]
+    return table
+
+
+def _table(summary: pd.DataFrame, parameters: Sequence[str]) -> pd.DataFrame:
+    """Each measure with its MCSE in brackets."""
+    table = formatted(summary.astype(dict.fromkeys(parameters, str))).drop(columns="replicates")
+    for measure in MEASURES.keys() & set(table):
+        error = table.pop("mcse" if measure == "coverage" else f"{measure}_mcse")
+        table[measure] = table[measure].where(error == "-", table[measure] + " (" + error + ")")
+    return table.rename(columns=_HEADINGS)

@@ -1,0 +1,110 @@
+"""A folder that keeps a study's finished replicates: a JSON manifest and Parquet parts."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pandas as pd
+
+from bayeslin import __version__
+from bayeslin.arguments import checked_seed
+from bayeslin.errors import InputError, warn
+from bayeslin.files import PathLike, replacing
+from bayeslin.studies.fingerprints import fingerprint
+
+FORMAT = 1
+MANIFEST = "bayeslin-checkpoint.json"
+
+
+class Checkpoint:
+    """Opening one writes nothing, so a study that fails at its start leaves the folder free."""
+
+    def __init__(self, folder: PathLike) -> None:
+        if not isinstance(folder, str | os.PathLike) or not str(folder):
+            raise InputError(f"checkpoint must be the path of a folder; got {folder!r}.")
+        self.folder = Path(folder).expanduser().resolve()
+        try:
+            self._manifest = self._read_manifest()
+        except OSError as error:
+            raise self._refusal(f"cannot be read as a folder ({error.strerror})") from error
+        self._study: dict[str, Any] = {}
+
+    def seed(self, given: int | None) -> int:
+        """The user's seed; failing that, the stored one; failing that, a fresh one."""
+        stored = self._manifest["study"].get("seed") if self._manifest else None
+        return checked_seed(stored if given is None else given)
+
+    def resume(self, study: Mapping[str, Any]) -> list[pd.DataFrame]:
+        """The stored rows, if they belong to the study with these settings."""
+        self._study = {
+            name: value if isinstance(value, str | int | float) else fingerprint(value)
+            for name, value in study.items()
+        }
+        if self._manifest is None:
+            return []
+        stored = self._manifest["study"]
+        if changed := [name for name in self._study if stored.get(name) != self._study[name]]:
+            shown = [
+                f"{name} (it has {stored[name]})"
+                if name in stored and self._study[name] is study[name]
+                else name
+                for name in (["kind"] if "kind" in changed else changed)
+            ]
+            raise self._refusal(f"holds a study with a different {', '.join(shown)}")
+        parts = (self._read_part(path) for path in sorted(self.folder.glob("part-*.parquet")))
+        return [part for part in parts if part is not None]
+
+    def write(self, rows: pd.DataFrame) -> None:
+        """Add a part. It appears whole or not at all, and no earlier file is touched."""
+        if self._manifest is None:
+            self._manifest = {"format": FORMAT, "bayeslin": __version__, "study": self._study}
+            with replacing(self.folder / MANIFEST) as scratch, scratch.open("w") as file:
+                json.dump(self._manifest, file, indent=2)
+                file.flush()
+                os.fsync(file.fileno())  # A lost part is computed again; this could not be.
+        rows = rows.copy(deep=False)
+        rows.attrs = {"study": self._study}
+        with replacing(self.folder / f"part-{uuid4().hex}.parquet") as scratch:
+            rows.to_parquet(scratch, index=False, write_page_checksum=True)
+
+    def _read_manifest(self) -> dict[str, Any] | None:
+        if not self.folder.exists():
+            return None
+        names = sorted(path.name for path in self.folder.iterdir() if path.name[0] != ".")
+        if not names:
+            return None
+        if MANIFEST not in names:
+            raise self._refusal(f"holds other files, such as {names[0]}, and no {MANIFEST}")
+        try:
+            manifest = json.loads((self.folder / MANIFEST).read_bytes())
+            if manifest["format"] == FORMAT:
+                return {**manifest, "study": dict(manifest["study"])}
+        except (ValueError, KeyError, TypeError) as error:
+            raise self._refusal(f"has a damaged {MANIFEST}") from error
+        raise InputError(
+            f"The checkpoint {self.folder} has format {manifest['format']}, and this bayeslin "
+            f"reads format {FORMAT}. Upgrade bayeslin, or give a new folder. Nothing was changed."
+        )
+
+    def _read_part(self, path: Path) -> pd.DataFrame | None:
+        try:
+            rows = pd.read_parquet(path, page_checksum_verification=True)
+        except (ValueError, OSError):
+            path.rename(path.with_suffix(".damaged"))
+            warn(
+                f"{path} is damaged. It was renamed to end in .damaged, and its replicates are "
+                "being computed again."
+            )
+            return None
+        if rows.attrs.pop("study", None) != self._study:
+            raise self._refusal(f"holds {path.name}, which is from another study")
+        return rows
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(
+            f"The checkpoint {self.folder} {cause}. Nothing was changed; to start afresh, give a "
+            "new or empty folder."
+        )

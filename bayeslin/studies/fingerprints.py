@@ -1,0 +1,148 @@
+"""Digests that tell whether two runs are the same study, in any process and on any day."""
+
+import dis
+import hashlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.inference.solution import Solution
+from bayeslin.model.specification import Specification
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of data, or of a function with the code and the values that it refers to.
+
+    Comments, line numbers and file names do not count. Installed code counts by its name alone.
+    """
+    return _digest(value, ()).hex()
+
+
+def model_settings(spec: Specification) -> list[Any]:
+    """What the user chose, the table apart. Nothing computed, which could vary by machine."""
+    design, family, prior = spec.design, spec.family, spec.prior
+    return [
+        [design.formula, list(design.names), design.weights_column, design.cluster_column],
+        [family.name, family.link.name, dict(family.known)],
+        [list(spec.targets.names), spec.targets.matrix[:, : spec.n_linear]],
+        {name: [each.mean, each.sd] for name, each in prior.coefficients.items()},
+        {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
+        [prior.jeffreys, prior.strict],
+    ]
+
+
+@cache
+def is_installed(module: str | None) -> bool:
+    """Whether a module is Python's, a library's or ours, and so not the user's own code."""
+    top = str(module).partition(".")[0]
+    if top == "bayeslin" or top in sys.stdlib_module_names:
+        return True
+    file = getattr(sys.modules.get(str(module)), "__file__", None)
+    homes = [sysconfig.get_path("purelib"), site.getusersitepackages(), *site.getsitepackages()]
+    return top != "__main__" and bool(file) and any(map(Path(str(file)).is_relative_to, homes))
+
+
+def _digest(value: Any, within: tuple[int, ...]) -> bytes:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        content = value
+    elif value is None or isinstance(value, str | int | float | complex | range | PurePath):
+        content = repr(value).encode()
+    elif id(value) in within:
+        content = b"itself"
+    else:
+        digests = [_digest(part, (*within, id(value))) for part in _parts(value)]
+        content = b"".join(sorted(digests) if isinstance(value, set | frozenset) else digests)
+    return hashlib.sha256(content).digest()[:16]
+
+
+def _parts(value: Any) -> list[Any]:
+    match value:
+        case list() | tuple() | set() | frozenset():
+            return list(value)
+        case Mapping():
+            return ["mapping", *value.items()]
+        case np.ndarray():
+            return [value.shape, value.tolist() if value.dtype == object else value.tobytes()]
+        case pd.DataFrame():
+            return ["table", *((name, _column(column)) for name, column in value.items())]
+        case pd.Series():
+            return [value.index.tolist(), _column(value)]
+        case Solution():
+            return [value.spec]
+        case Specification():
+            return [model_settings(value), value.design.table]
+        case ModuleType():
+            return [value.__name__]
+        case CodeType():
+            arguments = value.co_varnames[: value.co_argcount + value.co_kwonlyargcount]
+            return [value.co_code, value.co_consts, value.co_names, arguments]
+        case FunctionType():
+            return _function(value)
+        case type() if not is_installed(value.__module__):
+            plain = (FunctionType, str, int, float, tuple, list, np.ndarray)
+            own = {
+                name: getattr(each, "fget", getattr(each, "__func__", each))
+                for name, each in vars(value).items()
+            }
+            kept = {
+                k: v
+                for k, v in own.items()
+                if isinstance(v, plain) and (callable(v) or k[:2] != "__")
+            }
+            return [value.__bases__, kept]
+        case type():
+            return [value.__name__]
+    if hasattr(value, "__wrapped__"):
+        return [value.__wrapped__]
+    try:
+        recipe = value.__reduce_ex__(4)
+    except Exception:  # A lock or an open file has no state to compare.
+        return [type(value)]
+    return (
+        [recipe]
+        if isinstance(recipe, str)
+        else [list(p) if isinstance(p, Iterator) else p for p in recipe]
+    )
+
+
+def _column(column: pd.Series) -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy()
+    return repr(column.tolist())
+
+
+def _function(function: FunctionType) -> list[Any]:
+    closure = [cell.cell_contents for cell in function.__closure__ or () if cell != type(cell)()]
+    if is_installed(function.__module__):
+        return [function.__qualname__, getattr(function, "__wrapped__", closure)]
+    code, scope = function.__code__, function.__globals__
+    steps = list(_instructions(code))
+    used = {
+        s.argval: scope[s.argval] for s in steps if s.opname == "LOAD_GLOBAL" and s.argval in scope
+    }
+    # What it takes from the user's other modules, as in `helpers.simulate`.
+    borrowed = [
+        vars(module).get(step.argval)
+        for module in (*used.values(), *closure)
+        if isinstance(module, ModuleType) and not is_installed(module.__name__)
+        for step in steps
+        if step.opname == "LOAD_ATTR"
+    ]
+    return [code, function.__defaults__, function.__kwdefaults__, closure, used, borrowed]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)

@@ -1,0 +1,99 @@
+"""A study's rows as they arrive: kept, checked for a plain mistake, and checkpointed."""
+
+import time
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from bayeslin.errors import InputError, warn
+from bayeslin.studies.checkpoints import Checkpoint
+from bayeslin.studies.rows import assembled, check_size, stacked
+
+TRIALS = 20
+"""A method that raises this often, in every cell, before it has once worked, is a mistake."""
+
+
+class Ledger:
+    def __init__(self, cells: int, replicates: int, checkpoint: Checkpoint | None) -> None:
+        self._cells, self._replicates, self._checkpoint = cells, replicates, checkpoint
+        self._frames: list[pd.DataFrame] = []
+        self._saved = 0
+        self._started, self._next_save = time.monotonic(), 0.0
+        self._widths: dict[int, float] = {}
+        self._working: set[Any] = set()
+        self._failures: dict[Any, Counter[int]] = {}
+        self._first_errors: dict[Any, str] = {}
+
+    @property
+    def sound(self) -> bool:
+        """Whether every method has worked at least once."""
+        return bool(self._working) and not self._failures
+
+    def restore(self, rows: pd.DataFrame) -> None:
+        if len(rows):
+            self._frames.append(rows)
+            self._saved = len(self._frames)
+            self._working.update(_methods(rows).unique())
+
+    def add(self, rows: pd.DataFrame) -> None:
+        self._frames.append(rows)
+        if (cell := rows["cell"].iat[0]) not in self._widths:
+            self._widths[cell] = len(rows) / rows["replicate"].nunique()
+            unseen = (self._cells - len(self._widths)) * min(self._widths.values())
+            check_size((sum(self._widths.values()) + unseen) * self._replicates)
+        if not self.sound:
+            self._watch(rows)
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def _watch(self, rows: pd.DataFrame) -> None:
+        methods, raised = _methods(rows), _raised(rows)
+        self._working.update(methods[~raised].unique())
+        for method in self._working:
+            self._failures.pop(method, None)
+        for index in rows.index[raised & ~methods.isin(self._working)]:
+            method = methods[index]
+            self._first_errors.setdefault(method, rows.at[index, "error"])
+            self._failures.setdefault(method, Counter())[rows.at[index, "cell"]] += 1
+        for method, counts in self._failures.items():
+            if len(counts) == self._cells and counts.total() >= TRIALS:
+                raise _mistake(method, self._first_errors[method])
+
+    def save(self) -> None:
+        """Saves grow rarer, so that a crash costs a twentieth of the time run, or a minute."""
+        if self._checkpoint and self.sound and self._saved < len(self._frames):
+            self._checkpoint.write(stacked(self._frames[self._saved :]))
+            self._saved, now = len(self._frames), time.monotonic()
+            self._next_save = now + min(max((now - self._started) / 20, 1), 60)
+
+    def table(self) -> pd.DataFrame:
+        """Every replicate asked for. Those that raised get one warning between them."""
+        troubled = [
+            rows[rows["replicate"] < self._replicates] for rows in self._frames if "error" in rows
+        ]
+        failures = [rows[raised] for rows in troubled if (raised := _raised(rows)).any()]
+        if failures:
+            failed, total = stacked(failures), self._cells * self._replicates
+            for method, errors in failed["error"].groupby(_methods(failed), observed=True):
+                if len(errors) == total:
+                    raise _mistake(method, errors.iloc[0])
+            count = len(failed.drop_duplicates(["cell", "replicate"]))
+            warn(
+                f"{count:,} of {total:,} replicates raised an error, and count as misses; see the "
+                f"error column. The commonest is {failed['error'].mode()[0]}"
+            )
+        return assembled(self._frames, self._replicates)
+
+
+def _methods(rows: pd.DataFrame) -> pd.Series:
+    return rows["method"] if "method" in rows else pd.Series("", rows.index)
+
+
+def _raised(rows: pd.DataFrame) -> pd.Series:
+    return rows["target"].isna() if "target" in rows else pd.Series(True, rows.index)
+
+
+def _mistake(method: Any, error: str) -> InputError:
+    whose = f" of method {method!r}" if method else ""
+    return InputError(f"Every replicate{whose} that was tried has failed. The first raised {error}")

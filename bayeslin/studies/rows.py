@@ -1,0 +1,99 @@
+"""Joining batches of rows into one table that does not show how, or where, they were computed."""
+
+import traceback
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.errors import InputError
+from bayeslin.studies.fingerprints import is_installed
+
+MAX_ROWS = 20_000_000
+"""About 2 GB."""
+_LEADING = (
+    *("cell", "method", "replicate", "target", "interval", "lower", "upper", "true_value"),
+    *("engine", "estimate", "scale", "score"),
+)
+_NUMBERS = ("lower", "upper", "true_value", "estimate", "scale", "score")
+_BLANKS = {"engine": "none", "note": "", "error": ""}
+_LABELS = ("method", "target", "interval", *_BLANKS)
+_OPTIONAL = ("rhat", "ess", "divergences", "sieve_size")
+
+
+def check_size(rows: float) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"This study would have {rows:,.0f} rows, one for each replicate, target and interval; "
+            f"the limit is {MAX_ROWS:,}. Use fewer replicates, targets or cells."
+        )
+
+
+def described(error: Exception) -> str:
+    """What a row records of an exception, with the user's function that it came through."""
+    own = [
+        frame.f_code.co_name
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if not is_installed(frame.f_globals.get("__name__"))
+    ]
+    return f"{type(error).__name__}{f' in {own[-1]}' if own else ''}: {error}"[:1000]
+
+
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    rows = pd.concat(frames, ignore_index=True)
+    for name in _LABELS:
+        if name in rows and not isinstance(rows[name].dtype, pd.CategoricalDtype):
+            rows[name] = rows[name].astype("category")
+    return rows
+
+
+def assembled(frames: Sequence[pd.DataFrame], replicates: int) -> pd.DataFrame:
+    """The first `replicates` of every cell in order, each with all its targets and intervals."""
+    rows = stacked(frames)
+    rows = rows[rows["replicate"].to_numpy() < replicates]
+    rows = rows.take(np.lexsort((rows["replicate"], rows["cell"]))).reset_index(drop=True)
+    if "error" in rows:
+        rows = _completed(rows, replicates)
+    unused = [name for name in _OPTIONAL if name in rows and rows[name].isna().all()]
+    rest = sorted(set(rows) - {*_LEADING, *_BLANKS, *unused})
+    leading = [name for name in _LEADING if name in rows or name in _NUMBERS]
+    rows = rows.reindex(columns=[*leading, *rest, "note", "error"])
+    return rows.assign(
+        **{name: _labels(rows[name], _BLANKS.get(name, "")) for name in _LABELS if name in rows}
+    )
+
+
+def _labels(column: pd.Series, blank: str) -> pd.Categorical:
+    """Categories in order of first appearance, with `blank` for a missing value."""
+    codes, found = pd.factorize(column, use_na_sentinel=False)
+    merged, names = pd.factorize(np.array([blank if pd.isna(x) else x for x in found], object))
+    return pd.Categorical.from_codes(merged[codes], list(names), validate=False)
+
+
+def _completed(rows: pd.DataFrame, replicates: int) -> pd.DataFrame:
+    """A replicate that raised has one row, with no target. Give it a miss for each interval that
+    its method gave elsewhere, and likewise a replicate that left one out."""
+    unit = [name for name in ("cell", "method") if name in rows]
+    key = [*unit, "target", "interval"]
+    raised = rows["target"].isna()
+    given = rows[~raised]
+    kinds = given[key].drop_duplicates()
+    if not raised.any() and len(given) == len(kinds) * replicates:
+        return rows
+    # Where a method never worked, borrow its targets from the first cell in which it did.
+    units = rows[unit].drop_duplicates().assign(_order=lambda table: range(len(table)))
+    idle = units[unit][
+        ~pd.MultiIndex.from_frame(units[unit]).isin(pd.MultiIndex.from_frame(kinds[unit]))
+    ]
+    first = kinds.groupby(unit[1:] or np.zeros(len(kinds)), observed=True)["cell"].transform("min")
+    lent = kinds[kinds["cell"] == first].drop(columns="cell")
+    borrowed = idle.merge(lent, on="method") if "method" in unit else idle.merge(lent, how="cross")
+    kinds = units.merge(pd.concat([kinds, borrowed]), on=unit).sort_values("_order", kind="stable")
+    full = pd.DataFrame({"replicate": range(replicates)}).merge(kinds[key], how="cross")
+    full = full.sort_values("cell", kind="stable").merge(
+        given, "left", [*key, "replicate"], indicator=True
+    )
+    causes = full[[*unit, "replicate"]].merge(rows[raised], "left", [*unit, "replicate"])["error"]
+    full["error"] = causes.astype(object).fillna("no interval was returned for this target")
+    full["error"] = full["error"].where(full.pop("_merge") == "left_only", "")
+    return full

@@ -1,0 +1,52 @@
+"""What runs in a worker process. It imports little, because the parent waits for each to start."""
+
+import os
+import pickle
+import threading
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bayeslin.studies.tasks import Job, Outcome, Task
+
+
+class Parcel:
+    """A study's jobs, sent to a worker once and unpacked once, so that their caches last."""
+
+    def __init__(self, payload: bytes) -> None:
+        self._payload = payload
+
+    @cached_property
+    def _jobs(self) -> "list[Job]":
+        return pickle.loads(self._payload)
+
+    def perform(self, task: "Task") -> "Outcome":
+        from threadpoolctl import threadpool_limits
+
+        from bayeslin.studies.tasks import ALONE, perform
+
+        with ALONE:
+            jobs = self._jobs  # First, as this may load a BLAS.
+            with threadpool_limits(1):
+                return perform(jobs, task)
+
+
+_parcel: Parcel
+
+
+def start(parcel: Parcel, parent: int) -> None:
+    global _parcel
+    _parcel = parcel
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def work(task: "Task") -> "Outcome":
+    return _parcel.perform(task)
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
