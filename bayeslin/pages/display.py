@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
+from pandas.api.types import is_float_dtype
+
+from bayeslin.pages.text import printable
+
+MAX_ROWS = 80
 
 
 def number(value: float, error: float | None = None) -> str:
@@ -22,18 +27,49 @@ def number(value: float, error: float | None = None) -> str:
     return f"{value:z.{min(first - last, 15)}e}"
 
 
+def percent(share: float, error: float | None = None) -> str:
+    """A coverage, with its Monte Carlo error if there is one."""
+    if math.isnan(share):
+        return "-"
+    return f"{share:.1%}" if error is None else f"{share:.1%} ± {100 * error:.1f}"
+
+
+def distance(value: float, error: float | None = None) -> str:
+    """A total variation. A bound on one can be any size."""
+    if not abs(value) < 10:
+        return number(value)
+    return f"{value:.4f}" if error is None else f"{value:.4f} ± {max(error, 1e-4):.4f}"
+
+
 def formatted(table: pd.DataFrame, errors: Sequence[str] = ("sd", "se")) -> pd.DataFrame:
     """Every cell as text. A row's estimates get the digits that its error makes meaningful."""
     unit = next((table[name] for name in errors if name in table), [None] * len(table))
-    out = table.astype(object)
-    for name, column in table.select_dtypes("floating").items():
+    out = {}
+    for name, column in table.items():
+        if not is_float_dtype(column):
+            out[name] = [
+                "-" if cell is None or cell is pd.NA else printable(cell) for cell in column
+            ]
+            continue
+        values = column.astype(float)
         if name in {"mean", "estimate", "center", "lower", "upper"}:
-            out[name] = [number(*pair) for pair in zip(column, unit, strict=True)]
+            out[name] = [number(*pair) for pair in zip(values, unit, strict=True)]
         elif name in {"coverage", "mcse"} or str(name).startswith("tv"):
-            out[name] = ["-" if math.isnan(value) else f"{value:.4f}" for value in column]
+            out[name] = [distance(value) for value in values]
         else:
-            out[name] = [number(value) for value in column]
-    return out
+            out[name] = [number(value) for value in values]
+    return pd.DataFrame(out, table.index, dtype=object)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    """Wrapped for a terminal."""
+    return textwrap.fill(
+        printable(text),
+        100,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,25 +79,36 @@ class Card:
     title: str
     table: pd.DataFrame
     remarks: Sequence[str] = ()
+    lead: str = ""
+    """A conclusion, to stand above the table."""
 
     def text(self) -> str:
-        table = formatted(self.table).rename_axis(index=None)
-        labelled = not isinstance(table.index, pd.RangeIndex)
-        lines = [self.title, "", table.to_string(index=labelled, max_rows=80)]
-        if self.remarks:
-            lines += [
-                "",
-                *(textwrap.fill(each, 100, subsequent_indent="  ") for each in self.remarks),
-            ]
-        return "\n".join(lines)
+        table = self._cells().to_string(index=self._labelled, index_names=False, max_rows=MAX_ROWS)
+        remarks = ["", *map(paragraph, self.remarks)] if self.remarks else []
+        lead = [paragraph(self.lead), ""] if self.lead else []
+        return "\n".join([printable(self.title), "", *lead, table, *remarks])
 
     def html(self) -> str:
-        labelled = not isinstance(self.table.index, pd.RangeIndex)
-        table = formatted(self.table).to_html(
-            index=labelled, index_names=False, border=0, max_rows=80
+        table = self._cells().to_html(
+            index=self._labelled, index_names=False, border=0, max_rows=MAX_ROWS
         )
-        remarks = "".join(f"<p>{escape(each)}</p>" for each in self.remarks)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>{table}{remarks}</div>'
+        title, lead, *remarks = (
+            f"<p>{escape(printable(each))}</p>" if each else ""
+            for each in (self.title, self.lead, *self.remarks)
+        )
+        body = f'<div style="font-weight: bold">{title}</div>{lead}{table}{"".join(remarks)}'
+        # A notebook would typeset whatever lies between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+    @property
+    def _labelled(self) -> bool:
+        return not isinstance(self.table.index, pd.RangeIndex)
+
+    def _cells(self) -> pd.DataFrame:
+        table = self.table
+        if len(table) > MAX_ROWS:  # pandas will show only the two ends
+            table = pd.concat([table.head(MAX_ROWS // 2 + 1), table.tail(MAX_ROWS // 2)])
+        return formatted(table).rename(index=printable, columns=printable)
 
 
 class Displayed:

@@ -48,7 +48,7 @@ class Picture:
 def picture(
     draw: "Callable[[Axes], object]",
     size: tuple[float, float] = (4.3, 2.9),
-    margins: tuple[float, float, float, float] = (0.72, 0.48, 0.14, 0.16),
+    margins: tuple[float, float, float, float] = (0.72, 0.48, 0.24, 0.16),
 ) -> Picture:
     """What `draw` puts on one `Axes`, untouched by the user's own matplotlib settings.
 

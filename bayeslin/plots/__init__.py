@@ -1,1 +1,19 @@
-"""Figures. Each function draws one result on an `ax` and computes nothing."""
+"""Figures. Each function draws one result on an `ax`, or on a new one, and returns it."""
+
+from bayeslin.plots.coverages import coverage, coverage_curves
+from bayeslin.plots.cutoffs import cutoff_criterion, cutoff_figure, cutoff_path
+from bayeslin.plots.posteriors import density, qq, trace
+from bayeslin.plots.sieves import sieve_path, smooth
+
+__all__ = [
+    "coverage",
+    "coverage_curves",
+    "cutoff_criterion",
+    "cutoff_figure",
+    "cutoff_path",
+    "density",
+    "qq",
+    "sieve_path",
+    "smooth",
+    "trace",
+]

@@ -1,0 +1,126 @@
+"""`bayeslin report`: fit a table, and say whether the error bars can be trusted."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayeslin.errors import InputError
+from bayeslin.pages.text import printable
+
+if TYPE_CHECKING:
+    from bayeslin.priors import PriorLike
+
+_FAMILIES = (
+    "gaussian, binomial, poisson, negative_binomial, exponential, gamma, student_t or logistic "
+    "(logistic noise; for a yes-or-no response, use binomial)."
+)
+_NORMAL = re.compile(r"normal\s*\((?:\s*mean\s*=)?([^,]+),(?:\s*sd\s*=)?([^,]+)\)")
+
+
+def report(
+    data: Annotated[
+        str, typer.Argument(help="A table's path, or a shipped data set such as challenger.")
+    ],
+    formula: Annotated[str, typer.Argument(help="Such as 'y ~ x + C(group) + s(age)'.")],
+    family: Annotated[str, typer.Option(help=_FAMILIES)] = "gaussian",
+    link: Annotated[
+        str | None, typer.Option(help="logit, probit or cloglog; or log or inverse.")
+    ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(help="A column or coefficient to check; repeat it for more. Default: all."),
+    ] = None,
+    prior: Annotated[
+        str | None, typer.Option(help="flat, jeffreys, or 'normal(MEAN, SD)'.")
+    ] = None,
+    scale: Annotated[float | None, typer.Option(help="A known noise level.")] = None,
+    shape: Annotated[
+        float | None, typer.Option(help="A known shape or degrees of freedom.")
+    ] = None,
+    weights: Annotated[str | None, typer.Option(help="A column of frequencies.")] = None,
+    cluster: Annotated[str | None, typer.Option(help="A column of cluster labels.")] = None,
+    method: Annotated[str, typer.Option(help="The fit's engine: nuts or fast.")] = "nuts",
+    replicates: Annotated[int, typer.Option(help="Data sets in each coverage study.")] = 1000,
+    level: Annotated[float, typer.Option(help="The intervals' probability.")] = 0.95,
+    seed: Annotated[int | None, typer.Option(help="Default: a fresh one, which is shown.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes. Default: all cores.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the page to this .html file.")
+    ] = None,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", help="Write the findings to this file, as JSON.")
+    ] = None,
+) -> None:
+    """Fit a model, and say which interval can be trusted."""
+    import bayeslin as bl
+    from bayeslin.api.findings import format_of
+
+    source = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    outputs = [(path, kind) for path, kind in ((output, "html"), (json_file, "json")) if path]
+    refuse_unsafe(source, [path for path, _ in outputs])
+    if output and format_of(output) != "html":
+        raise InputError(f"-o writes a web page, so name it .html. For {output}, use --json.")
+    shipped = data in bl.datasets.names() and not source.is_file()
+    model = bl.Model(
+        formula,
+        bl.datasets.load(data) if shipped else source,
+        family=family,
+        link=link,
+        target=target or None,
+        prior=_parsed_prior(prior),
+        scale=scale,
+        shape=shape,
+        weights=weights,
+        cluster=cluster,
+    )
+    found = bl.report(
+        model, method=method, replicates=replicates, level=level, seed=seed, n_jobs=jobs
+    )
+    typer.echo(found)
+    for path, kind in outputs:
+        found._write(path, kind)
+        typer.echo(f"Wrote {printable(path)}", err=True)
+
+
+def refuse_unsafe(source: Path, outputs: list[Path]) -> None:
+    """Before any work: no output may be the input, another output, or impossible to write."""
+    taken = {os.path.realpath(source)}
+    for path in outputs:
+        try:
+            final = path.expanduser().resolve()
+            folder = next(each for each in final.parents or [final] if each.exists())
+            exists = final.exists()
+            same = exists and source.exists() and final.samefile(source)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"Cannot write {path}: {error}.") from None
+        if same or str(final) in taken:
+            raise InputError(f"{path} is the input or another output, and would be overwritten.")
+        taken.add(str(final))
+        if exists and not final.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+        if not folder.is_dir():
+            raise InputError(f"Cannot write {path}: {folder} is not a folder.")
+        if not os.access(folder, os.W_OK | os.X_OK) or (exists and not os.access(final, os.W_OK)):
+            raise InputError(f"Cannot write {path}: permission denied.")
+
+
+def _parsed_prior(text: str | None) -> "PriorLike":
+    from bayeslin.priors import Normal
+
+    if text is None:
+        return None
+    word = text.strip().lower()
+    if word in {"flat", "jeffreys"}:
+        return word
+    try:
+        found = _NORMAL.fullmatch(word)
+        mean, sd = map(float, found.groups() if found else ())
+    except ValueError:
+        raise InputError(
+            "--prior must be flat, jeffreys, or normal(MEAN, SD) such as 'normal(0, 5)'; "
+            f"got {text!r}."
+        ) from None
+    return Normal(sd=sd, mean=mean)

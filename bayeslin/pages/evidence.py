@@ -1,0 +1,197 @@
+"""The page's later sections: MCMC, the sieve, the theory, and the model as fitted."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayeslin.pages.display import distance, formatted, number
+from bayeslin.pages.document import Picture, picture
+from bayeslin.plots.posteriors import trace
+from bayeslin.plots.sieves import sieve_path, smooth
+from bayeslin.theory.prediction import GOOD, ROUGH
+
+if TYPE_CHECKING:
+    from bayeslin.api.findings import Report
+
+MAX_TRACES, MAX_SMOOTHS = 2, 6
+_REFERENCES = {
+    "mle": "the Bernstein-von Mises Gaussian, centred on the maximum-likelihood estimate",
+    "laplace": "the Laplace Gaussian, centred on the posterior's mode",
+}
+_ENGINES = {
+    "nuts": "NUTS (nutpie) on the PyMC model",
+    "exact": "closed form",
+    "importance": "importance sampling",
+}
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_CAUSES = ("skewness", "nuisance", "prior")
+
+
+def drawn(plot: Callable[..., object], *layout: Any, **options: Any) -> Picture:
+    """The picture of a function from `bayeslin.plots`, given all its arguments but `ax`."""
+    return picture(lambda ax: plot(ax=ax), *layout, **options)
+
+
+def mcmc(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
+    check = report.check
+    if check.health is None:
+        return None
+    rows = [
+        {
+            "Target": row.target,
+            "Statistic": row.statistic,
+            "NUTS": number(row.mcmc, 10 * row.mcmc_mcse),
+            "MCSE": number(row.mcmc_mcse, 10 * row.mcmc_mcse),
+            "Integrated density": number(row.density, 10 * row.mcmc_mcse),
+            "Gap to density, in MCSEs": number(row.z_density, 10),
+            "Gaussian": number(row.gaussian, 10 * row.mcmc_mcse),
+            "Gap to Gaussian, in MCSEs": number(row.z_gaussian, 10),
+        }
+        for row in check.mcmc().itertuples()
+    ]
+    return {
+        "health": check.health,
+        "table": pd.DataFrame(rows),
+        "disagree": [
+            name
+            for name, each in check.targets.items()
+            if each.comparison and not each.comparison.agrees
+        ],
+        "traces": {
+            name: drawn(partial(trace, check, name), (4.3, 2.0)) for name in plotted[:MAX_TRACES]
+        },
+    }
+
+
+def sieve(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
+    if report.sieve is None or report.fit is None:
+        return None
+    found, sizes = report.sieve.summary(), report.fit.model.sizes
+    rows = [
+        {
+            "Smooth": row.smooth,
+            "Target": row.target,
+            "Terms": row.size,
+            "nu": number(row.nu, 0.1),
+            "rho": _with_noise(row.rho, row.rho_noise),
+            "b": _with_noise(row.b, row.b_noise),
+            "Bias bound, in standard errors": _with_noise(row.bias_bound, row.bias_noise),
+        }
+        for row in found.itertuples()
+    ]
+    paths = report.sieve.paths.dropna()
+    target = next((name for name in plotted if (paths["target"] == name).any()), None)
+    biased = found[found["beyond_noise"].astype(bool)]
+    return {
+        "table": pd.DataFrame(rows),
+        "biased": [
+            f"{row.smooth} on {row.target} (up to {row.bias_bound:.2f} standard errors)"
+            for row in biased.itertuples()
+        ],
+        "measured": found["bias_bound"].notna().any(),
+        "target": target,
+        "sizes": sizes,
+        "pictures": {
+            label: (
+                drawn(partial(smooth, report.fit, label, level=report.level), (4.3, 2.5)),
+                target and drawn(partial(sieve_path, report.sieve, label, target), (4.3, 2.5)),
+            )
+            for label in list(sizes)[:MAX_SMOOTHS]
+        },
+        "conditions": report.sieve.conditions,
+    }
+
+
+def theory(report: "Report") -> dict[str, Any]:
+    check, bounds = report.check, report.bounds
+    table = check.summary().join(check.causes())
+    limits = bounds.summary() if bounds and bounds.applies else None
+    sieves = report.sieve.summary().dropna(subset="tv_sieve") if report.sieve else None
+    distances, causes = [], []
+    for row in table.itertuples():
+        name = row.Index
+        bound, bites = ("none applies", "-") if limits is None else _bound(limits.loc[name])
+        distances.append(
+            {
+                "Target": name,
+                "Bound": bound,
+                "Predicted": distance(row.tv_predicted),
+                "Measured": distance(row.tv, row.tv_mcse),
+                "Verdict": row.verdict,
+                f"Rows for TV {GOOD}": "already"
+                if row.tv_predicted <= GOOD
+                else _rows(row.n_needed),
+                "Rows for a bound below 1": bites,
+            }
+        )
+        parts = {cause.capitalize(): distance(getattr(row, f"tv_{cause}")) for cause in _CAUSES}
+        if sieves is not None:
+            worst = sieves[sieves["target"] == name].nlargest(1, "tv_sieve")
+            pairs = worst[["tv_sieve", "tv_sieve_noise"]].to_numpy()
+            parts["Sieve"] = _with_noise(*pairs[0]) if len(pairs) else "-"
+        left = distance(row.tv_corrected, row.tv_corrected_mcse)
+        causes.append({"Target": name, **parts, "Left after the skew correction": left})
+    return {
+        "reference": _REFERENCES[check.reference],
+        "good": GOOD,
+        "rough": ROUGH,
+        "distances": pd.DataFrame(distances),
+        "vacuous": limits is not None and limits["vacuous"].any(),
+        "causes": pd.DataFrame(causes),
+        "conditions": bounds.conditions
+        if bounds
+        else ["Panov's bounds need constants that are known only for bayeslin's own families."],
+        "overall": {
+            "TV over all parameters": check.joint,
+            "Squared shift of the targets' mean": check.moments.mean,
+            "Relative error of their covariance": check.moments.covariance,
+        },
+    }
+
+
+def facts(report: "Report") -> dict[str, str]:
+    out = {"Model": report.title}
+    if report.remarks:
+        out["Data"] = " ".join(report.remarks)
+    out |= {f"Prior on {name}": prior for name, prior in report.priors.items()}
+    if fit := report.fit:
+        out["Posterior"] = _ENGINES.get(fit.engine, fit.engine)
+    for truth, study in report.studies.items():
+        notes = study.replicates.drop_duplicates("replicate")["note"]
+        counts = [
+            f"{note} ({count:,})" for note, count in notes.value_counts().items() if note and count
+        ]
+        out[f"Coverage, {truth} truth"] = "; ".join([f"{len(notes):,} replicates", *counts])
+    own = f" (the fit's: {fit.seed})" if fit and fit.seed != report.seed else ""
+    out["Seed"] = f"{report.seed}{own}"
+    out["Versions"] = ", ".join(f"{name} {version}" for name, version in report._versions.items())
+    return out
+
+
+def coefficients(report: "Report") -> pd.DataFrame | None:
+    if report.fit is None:
+        return None
+    table = formatted(report.fit._table(report.level)).reset_index()
+    return table.rename(columns=str.capitalize)
+
+
+def _bound(row: pd.Series) -> tuple[str, str]:
+    """The bound, and the rows at which it would fall below 1."""
+    return "vacuous" if row["vacuous"] else distance(row["tv_bound"]), _rows(row["n_to_bite"])
+
+
+def _rows(count: float) -> str:
+    """An extrapolated sample size, which is good to two digits at best."""
+    if pd.isna(count) or math.isinf(count):
+        return "-" if pd.isna(count) else "never"
+    digits, power = f"{count:.1e}".split("e")
+    if count < 1e7:
+        return f"{float(f'{digits}e{power}'):,.0f}"
+    return f"{digits} \N{MULTIPLICATION SIGN} 10{str(int(power)).translate(_RAISED)}"
+
+
+def _with_noise(value: float, noise: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f} (noise {noise:.3f})"
