@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeslin.api.fits import Fit
 from bayeslin.api.mle import Mle
-from bayeslin.api.theories import Bounds, SieveDiagnostics
+from bayeslin.api.theories import Bounds, SieveDiagnostics, centre_of
 from bayeslin.arguments import checked_seed, one_of, whole
 from bayeslin.arrays import quiet
 from bayeslin.design import build_design
@@ -142,6 +142,14 @@ class Model(Displayed):
     def bounds(self, confidence: float = 0.95) -> Bounds:
         """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""
         return Bounds(self._spec, regularity_of(self._solution, confidence), confidence)
+
+    def panov_center(self, truth: Mapping[str, Any]) -> pd.DataFrame:
+        """For simulated data, the Gaussian of Panov's theorems: by target, its `center` and `se`.
+
+        The centre is the truth plus the efficient score there over the efficient information.
+        `truth` gives a value for each of `parameters`, and a function for each smooth.
+        """
+        return centre_of(self._solution, truth)
 
     def sieve_diagnostics(self) -> SieveDiagnostics:
         """How much bias each smooth's size may leave in each target."""

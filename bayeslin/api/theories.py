@@ -1,16 +1,22 @@
 """`Bounds` and `SieveDiagnostics`: Panov's theorems, applied to a model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayeslin.api.plans import checked_truth
+from bayeslin.diagnostics.planning import panov_gaussian
 from bayeslin.diagnostics.regularity import Regularity
 from bayeslin.diagnostics.sieves import MEASURES, SievePath
+from bayeslin.inference.solution import Solution
 from bayeslin.model.specification import Specification
 from bayeslin.pages.display import Card, Displayed
+from bayeslin.studies.truths import given_truth
 from bayeslin.theory import Bound, Conditions, gaussian_prior_bound, tv_bound
 
 _INGREDIENTS = ("exponent", "spread", "r0", "h0", "omega", "nu", "n1", "n2")
@@ -55,16 +61,17 @@ class Bounds(Displayed):
         """By target: `tv_bound` (1 if `vacuous`, NaN if no theorem applies), the `n_to_bite` at
         which it would fall below 1, and its ingredients.
 
-        Those are `critical_dimension` (p^2 q / n, with q = 1), `exponent` (2 h0 spread), `spread`,
-        the radii `r0` and `h0`, `omega`, `nu`, the effective sample sizes `n1` and `n2`, `delta` at
-        r0, and the prior's `tau`.
+        Those are `critical_dimension` (p^2 q / n, with q = 1 and every trial counted in n),
+        `exponent` (2 h0 spread), `spread`, the radii `r0` and `h0`, `omega`, `nu`, the effective
+        sample sizes `n1` and `n2`, `delta` at r0, and the prior's `tau`.
         """
         prior, rows = self._regularity.prior, {}
+        observations = float(self._spec.sample.weights(self._spec.design.trials).sum())
         for name in self._spec.targets.names:
             row = rows[name] = {"tv_bound": math.nan, "vacuous": True, "n_to_bite": math.nan}
             if bound := self.targets.get(name):
                 row.update(tv_bound=bound.value, vacuous=bound.vacuous, n_to_bite=bound.n_to_bite)
-            row["critical_dimension"] = self._regularity.p**2 / self._spec.n_obs
+            row["critical_dimension"] = self._regularity.p**2 / observations
             row.update(dict.fromkeys((*_INGREDIENTS, "delta", "tau"), math.nan))
             if each := self._regularity.targets.get(name):
                 row.update({key: getattr(each, key) for key in _INGREDIENTS})
@@ -170,6 +177,14 @@ class SieveDiagnostics(Displayed):
         shown = ["smooth", "target", "size", "nu", "rho", "b", "bias_bound", "bias_noise"]
         table = self.summary()[[*shown, "tv_sieve"]]
         return Card("Sieve diagnostics (plug-in values)", table, self.conditions)
+
+
+def centre_of(solution: Solution, truth: Mapping[str, Any]) -> pd.DataFrame:
+    """By target, Panov's centre and the standard error from the expected information."""
+    assumed = given_truth(solution.spec, checked_truth(truth))
+    gaussian = panov_gaussian(solution, assumed.predictor, assumed.scales)
+    columns = {"center": gaussian.mean, "se": np.sqrt(np.diag(gaussian.covariance))}
+    return pd.DataFrame(columns, pd.Index(solution.spec.targets.names, name="target"))
 
 
 def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

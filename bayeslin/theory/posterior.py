@@ -11,7 +11,7 @@ DISTANCE = "the TV between the posterior and its Gaussian"
 
 
 def distance(c: Conditions) -> float:
-    """Equation (1.41), with the tail that it drops."""
+    """From Theorem 8. Like every lower bound here, it restores the tail that (1.41) drops."""
     return -math.expm1(-c.exponent) + math.exp(-c.x) + target_mass(c)
 
 
@@ -52,7 +52,7 @@ def probability_bound(conditions: Conditions, chance: float) -> Bound:
         f"the posterior mass of a set of Gaussian mass {chance:g}",
         conditions,
         lambda c: min(_growth(c) * chance + target_mass(c), 1.0),
-        lower=lambda c: exp(-c.exponent) * chance - math.exp(-c.x),
+        lower=lambda c: exp(-c.exponent) * chance - math.exp(-c.x) - target_mass(c),
         assumed=(FLAT,),
     )
 
@@ -64,7 +64,7 @@ def second_moment_bound(conditions: Conditions) -> Bound:
         "the second moment about the centre",
         conditions,
         lambda c: _growth(c) + 3 * target_mass(c),
-        lower=lambda c: exp(-c.exponent) - 3 * math.exp(-c.x),
+        lower=lambda c: exp(-c.exponent) - 3 * math.exp(-c.x) - target_mass(c),
         ceiling=2.0,
         assumed=(FLAT,),
     )

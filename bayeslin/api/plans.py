@@ -1,0 +1,116 @@
+"""`plan`: how Gaussian a posterior will be, before there is any response."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.arrays import quiet
+from bayeslin.design import Design, build_design
+from bayeslin.design.formula import read_formula
+from bayeslin.design.tables import read_table
+from bayeslin.diagnostics.planning import planned_expansion
+from bayeslin.errors import InputError
+from bayeslin.families import Family, make_family
+from bayeslin.model import description
+from bayeslin.model.specification import Specification
+from bayeslin.model.targets import TargetLike
+from bayeslin.pages.display import Card, Displayed
+from bayeslin.priors import PriorLike
+from bayeslin.studies.truths import given_truth
+from bayeslin.theory.prediction import GOOD, Expansion
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Displayed):
+    """The predicted distance from the Gaussian, for a design and assumed parameters."""
+
+    _spec: Specification
+    _expansion: Expansion
+    tolerance: float
+
+    @property
+    def n_obs(self) -> int:
+        """The design's size, a weighted row counting as that many."""
+        return self._spec.n_obs
+
+    @quiet
+    def summary(self) -> pd.DataFrame:
+        """By target: `tv_predicted` at the design's size, and the `n_needed` to bring it down to
+        the tolerance, with rows in the design's proportions. That is blank if out of all reach."""
+        rows = self._expansion.rows_needed(self.n_obs, self.tolerance)
+        reached = self._expansion.scaled(rows / self.n_obs).distance() <= self.tolerance
+        columns = {
+            "tv_predicted": self._expansion.distance(),
+            "n_needed": pd.array(np.where(reached & (rows < 1e18), rows, np.nan), "Int64"),
+        }
+        return pd.DataFrame(columns, pd.Index(self._spec.targets.names, name="target"))
+
+    def _card(self) -> Card:
+        remarks = [
+            f"n_needed brings the TV down to {self.tolerance:g} if the estimates equal the assumed "
+            "values. A data set's own TV scatters about that, and is often larger if n is small.",
+            *description.remarks(self._spec),
+        ]
+        return Card(f"Plan: {description.headline(self._spec)}", self.summary(), remarks)
+
+
+def plan(
+    formula: str,
+    design: Any,
+    *,
+    truth: Mapping[str, Any],
+    family: str = "gaussian",
+    link: str | None = None,
+    target: TargetLike = None,
+    tolerance: float = GOOD,
+    prior: PriorLike = None,
+    scale: float | None = None,
+    shape: float | None = None,
+    weights: Any = None,
+) -> Plan:
+    """Predict each target's TV from its Gaussian, and the sample size that would make it small.
+
+    The log likelihood is replaced by its expectation under `truth`, so nothing is random.
+
+    Args:
+        design: A table of the predictors. It needs no response, and any that it has is ignored.
+        truth: A value for every coefficient, scale and shape, and a function for each smooth.
+        tolerance: The TV to reach.
+
+    The other arguments are those of `Model`. A smooth needs a fixed size.
+
+    >>> import pandas as pd
+    >>> doses = pd.DataFrame({"dose": [0, 1, 2, 3] * 10})
+    >>> planned = plan("dead ~ dose", doses, truth={"Intercept": -2, "dose": 1}, family="binomial")
+    >>> bool(planned.summary().loc["dose", "n_needed"] > 40)
+    True
+    """
+    if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
+        raise InputError(f"tolerance is a TV, above 0 and below 1; got {tolerance!r}.")
+    chosen = make_family(family, link, scale=scale, shape=shape)
+    spec = Specification.build(_blind(formula, design, chosen, weights), chosen, target, prior)
+    assumed = given_truth(spec, checked_truth(truth))
+    return Plan(spec, planned_expansion(spec, assumed.predictor, assumed.scales), float(tolerance))
+
+
+def checked_truth(truth: object) -> Mapping[str, Any]:
+    """The user's true values, by name."""
+    if not isinstance(truth, Mapping | pd.Series):
+        raise InputError(f"truth must map each parameter's name to its value; got {truth!r}.")
+    return dict(truth)
+
+
+def _blind(formula: str, data: Any, family: Family, weights: Any) -> Design:
+    """The design, with a placeholder that every family accepts in place of the response."""
+    table = read_table(data)
+    _, parts = read_formula(formula, table.columns)
+    known = {*parts.predictors, *(parts.trials.columns if parts.trials else ())}
+    unseen = [name for name in parts.response.columns if name not in known]
+    # A half lies in the domain of log, sqrt and logit; zero successes suit any number of trials.
+    table = table.assign(**dict.fromkeys(unseen, 0.0 if family.binary else 0.5))
+    design = build_design(formula, table, weights=weights, binary=family.binary)
+    return replace(design, y=np.ones_like(design.y), event=None)
