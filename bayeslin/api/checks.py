@@ -179,7 +179,7 @@ def check(
     seed = checked_seed(seed)
     if is_pymc_model(fit):
         one_of("reference for a PyMC model", reference or "laplace", ["laplace"])
-        return checked(examined(fit, target, idata, seed).subject, seed)
+        return checked(examined(fit, target, idata, seed), seed)
     if not isinstance(fit, Fit | Model):
         raise InputError(f"check needs a Fit, a Model or a PyMC model; got {type(fit).__name__}.")
     refuse_pymc_options(target=target, idata=idata)

@@ -13,9 +13,9 @@ from bayeslin.errors import InputError
 if TYPE_CHECKING:
     from bayeslin.custom.density import Density
     from bayeslin.custom.replicates import PymcJob
-    from bayeslin.custom.subject import Examined
     from bayeslin.custom.targets import Targets
     from bayeslin.custom.truths import ModelTruth
+    from bayeslin.diagnostics.assessment import Subject
 
 type TargetNames = str | Sequence[str] | None
 type TrueValues = str | Mapping[str, Any]
@@ -43,7 +43,7 @@ def prepared(model: Any, target: TargetNames) -> tuple["Density", "Targets"]:
     return Density.observed(functions), targets_of(functions, target)
 
 
-def examined(model: Any, target: TargetNames, idata: Any, seed: int) -> "Examined":
+def examined(model: Any, target: TargetNames, idata: Any, seed: int) -> "Subject":
     """The model's modes and draws, ready to be checked."""
     from bayeslin.custom.subject import examine
 

@@ -1,24 +1,40 @@
 """`report`: the fit, the check, the coverage studies and the interval to use."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from bayeslin.api.checks import check
-from bayeslin.api.coverages import MAX_REPLICATES, coverage
+from bayeslin.api.checks import check, checked
+from bayeslin.api.coverages import Coverage, coverage
 from bayeslin.api.findings import Report
 from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
-from bayeslin.arguments import checked_level, checked_seed, whole
+from bayeslin.api.pymc_models import (
+    TargetNames,
+    TrueValues,
+    is_pymc_model,
+    prepared,
+    refuse_pymc_options,
+    truth_of,
+)
+from bayeslin.arguments import checked_level, one_of
 from bayeslin.diagnostics.doubts import sandwich_usable
 from bayeslin.errors import InputError
+from bayeslin.inference.engines import METHODS
 from bayeslin.model import description
+from bayeslin.studies.executor import Runner
 from bayeslin.studies.intervals import intervals
-from bayeslin.studies.recommendation import Evidence, recommend, resample_obstacle
+from bayeslin.studies.recommendation import Evidence, Recommendation, recommend, resample_obstacle
 
 
 def report(
-    model: Model | Fit,
+    model: Model | Fit | Any,
     *,
+    target: TargetNames = None,
+    idata: Any = None,
+    truth: TrueValues | None = None,
     method: str = "nuts",
     replicates: int = 1000,
     level: float = 0.95,
@@ -29,7 +45,10 @@ def report(
     """Fit, check, study coverage under both truths, and recommend an interval for each target.
 
     Args:
-        model: A `Model`, or a `Fit` to report on as it stands.
+        model: A `Model`, a `Fit` to report on as it stands, or a PyMC model.
+        target, idata: For a PyMC model, as in `check`.
+        truth: For a PyMC model, where to study coverage: `"fitted"` (its mode, the default), or
+            a value for each free variable.
         method: For the fit. The coverage studies always use the fast engine.
         replicates: Of each truth.
 
@@ -38,52 +57,104 @@ def report(
     >>> bl.report(model, method="fast", seed=1).summary().loc["income", "interval"] == "credible"
     False
     """
+    level = checked_level(level)
+    seed = model.seed if seed is None and isinstance(model, Fit) else seed
+    runner = Runner.checked(replicates, seed, n_jobs, progress, None, None)
+    seed = runner.seed
+    if is_pymc_model(model):
+        one_of("method", method, METHODS)
+        return _of_pymc_model(model, target, idata, truth, level, runner)
     if not isinstance(model, Model | Fit):
         raise InputError(
             f"report needs a Model, a Fit or a PyMC model; got {type(model).__name__}."
         )
-    level = checked_level(level)
-    seed = checked_seed(model.seed if seed is None and isinstance(model, Fit) else seed)
-    whole("replicates", replicates, most=MAX_REPLICATES)
+    refuse_pymc_options(target=target, idata=idata, truth=truth)
     fit = model if isinstance(model, Fit) else model.fit(method, seed=seed)
-    checked = check(fit, seed=seed)
+    distances = check(fit, seed=seed)
     solution = fit.model._solution
     skipped = resample_obstacle(solution.spec, solution.estimate.frame.columns.p)
     studies = {
-        truth: coverage(
+        name: coverage(
             fit.model,
-            truth,
+            name,
             replicates=replicates,
             level=level,
             seed=seed,
             n_jobs=n_jobs,
             progress=progress,
         )
-        for truth in (["fitted"] if skipped else ["fitted", "resample"])
+        for name in (["fitted"] if skipped else ["fitted", "resample"])
     }
     observed = _observed(fit, level)
-    groups = {
-        truth: each.replicates.groupby("target", observed=True) for truth, each in studies.items()
-    }
-    recommendations = {}
-    for target in fit.model.targets:
-        rows = {truth: grouped.get_group(target) for truth, grouped in groups.items()}
-        evidence = Evidence(observed.loc[target], rows, level, sandwich_usable(solution))
-        recommendations[target] = recommend(target, evidence)
     return Report(
         fit,
-        checked,
+        distances,
         studies,
         skipped,
         observed,
-        recommendations,
+        _recommendations(observed, studies, level, sandwich_usable(solution)),
         level,
         seed,
         title=description.headline(solution.spec),
         priors=description.priors(solution.spec, solution.posterior.fallback),
         remarks=description.remarks(solution.spec),
-        doubts=[*fit.doubts, *checked.doubts],
+        doubts=[*fit.doubts, *distances.doubts],
     )
+
+
+def _of_pymc_model(
+    model: Any,
+    target: TargetNames,
+    idata: Any,
+    truth: TrueValues | None,
+    level: float,
+    runner: Runner,
+) -> Report:
+    """The check and the study share one snapshot of the model, and so one compilation."""
+    from bayeslin.custom import description
+    from bayeslin.custom.intervals import observed_intervals
+    from bayeslin.custom.replicates import PymcJob
+    from bayeslin.custom.subject import examine
+
+    seed = runner.seed
+    density, targets = prepared(model, target)
+    source: Any = truth_of(density, "fitted" if truth is None else truth, seed)
+    distances = checked(examine(density, targets, idata, seed), seed)
+    rows = runner.run([PymcJob(source, targets, seed, level, "fast")], dict)
+    study = Coverage(rows.drop(columns="cell"), level, seed, source)
+    observed = observed_intervals(density.functions, targets, distances._assessment, level)
+    health = distances.health
+    return Report(
+        None,
+        distances,
+        {source.name: study},
+        "a PyMC model does not say which of its rows are exchangeable",
+        observed,
+        _recommendations(observed, {"fitted": study}, level, sandwich=False),
+        level,
+        seed,
+        title=description.headline(density.graph),
+        priors=description.priors(model),
+        remarks=description.remarks(density.graph, targets, source.name),
+        doubts=[
+            *distances.doubts,
+            *(f"NUTS: {each}." for each in (health.problems if health else ())),
+        ],
+    )
+
+
+def _recommendations(
+    observed: pd.DataFrame, studies: Mapping[str, Coverage], level: float, sandwich: bool
+) -> dict[str, Recommendation]:
+    groups = {
+        truth: each.replicates.groupby("target", observed=True) for truth, each in studies.items()
+    }
+    recommendations = {}
+    for target in observed.index.unique("target"):
+        rows = {truth: grouped.get_group(target) for truth, grouped in groups.items()}
+        evidence = Evidence(observed.loc[target], rows, level, sandwich)
+        recommendations[target] = recommend(target, evidence)
+    return recommendations
 
 
 def _observed(fit: Fit, level: float) -> pd.DataFrame:

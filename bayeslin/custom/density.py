@@ -17,11 +17,13 @@ import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph import vectorize_graph
+from pytensor.graph.utils import MethodNotDefined
 
 from bayeslin.arrays import Floats
 from bayeslin.custom.graph import Data, Graph
 from bayeslin.errors import InputError
 
+_NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
 _DIRECTIONS = 64
 """Rows of the Hessian computed at once, which bounds the memory."""
 _INTERPRETER = threading.Lock()
@@ -57,7 +59,7 @@ class Functions:
         value = rewrite_pregrad(self.graph.log_density)
         try:
             return value, grad(value, self.graph.theta, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError) as error:
+        except _NO_DERIVATIVE as error:
             raise InputError(
                 f"PyTensor cannot differentiate this model's log density: {error}"
             ) from error
@@ -76,8 +78,8 @@ class Functions:
         direction = theta.type()
         try:
             slope = (self._value_and_gradient[1] * direction).sum()
-            product = grad(slope, theta, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError):
+            product: Any = grad(slope, theta, disconnected_inputs="ignore")
+        except _NO_DERIVATIVE:
             return None
         products = vectorize_graph(product, {direction: directions}) + pt.zeros_like(directions)
         return _interpreted([directions, theta, *self.graph.data], products)

@@ -17,13 +17,24 @@ _WAY_OUT = "Leave idata out, and the model is sampled afresh."
 
 
 @quiet
-def chains_of(density: Density, idata: Any) -> Chains:
+def chains_of(density: Density, idata: Any) -> Chains | None:
+    """None for draws that Bambi has rewritten: it moves the intercept and drops offsets."""
+    _compare_observations(density.graph, idata)
+    try:
+        return _chains(density, idata)
+    except InputError:
+        attributes = getattr(getattr(idata, "posterior", None), "attrs", {})
+        if attributes.get("modeling_interface") != "bambi":
+            raise
+    return None
+
+
+def _chains(density: Density, idata: Any) -> Chains:
     graph = density.graph
     values = _free_values(graph, idata)
     every = max(values[0].shape[0] * values[0].shape[1] // _MOST_DRAWS, 1)
     values = [each[:, ::every] for each in values]
     shape = values[0].shape[:2]
-    _compare_observations(graph, idata)
     unconstrain = density.functions.unconstrain
     points = np.array([unconstrain(*(each[at] for each in values)) for at in np.ndindex(shape)])
     heights = density.log(points)

@@ -19,6 +19,7 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import find_rng_nodes
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, clone_replace
+from pytensor.xtensor.type import XTensorType, as_xtensor
 
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
@@ -107,22 +108,23 @@ def graph_of(model: pm.Model) -> Graph:
     observed = {rv.name: np.array(_value(model.rvs_to_values[rv])) for rv in model.observed_RVs}
     data = [pt.tensor(shape=y.shape, dtype=y.dtype) for y in observed.values()]
 
-    values = model.rvs_to_values | dict(zip(model.observed_RVs, data, strict=True))
+    values = model.rvs_to_values | {
+        rv: _like(model.rvs_to_values[rv], y)
+        for rv, y in zip(model.observed_RVs, data, strict=True)
+    }
     conditions = {"rvs_to_values": values, "rvs_to_transforms": model.rvs_to_transforms}
     named = [*model.free_RVs, *model.deterministics]
     terms = transformed_conditional_logp(model.basic_RVs, jacobian=True, **conditions)
     terms += replace_rvs_by_values(model.potentials, **conditions)
     slices = {
-        value: theta[each.place.start : each.place.stop]
-        .reshape(each.value_shape)
-        .astype(value.dtype)
+        value: _like(value, theta[each.place.start : each.place.stop].reshape(each.value_shape))
         for each, value in zip(free, model.value_vars, strict=True)
     }
-    total = pt.add(0.0, *(term.sum() for term in terms)).astype("float64")
+    total = pt.add(0.0, *(_plain(term).sum() for term in terms)).astype("float64")
     log_density, *expressions = _frozen(
         [total, *replace_rvs_by_values(named, **conditions), *model.value_vars], slices
     )
-    if find_rng_nodes([log_density]):
+    if find_rng_nodes([log_density, *model.rvs_to_values.values()]):
         raise InputError(
             "This model's log density is itself random, as with pm.Minibatch or pm.Simulator, so "
             "it has no mode. Give the model its full data and an explicit likelihood."
@@ -133,7 +135,8 @@ def graph_of(model: pm.Model) -> Graph:
         if not find_rng_nodes([expression])
     }
 
-    given = {rv: rv.type() for rv in model.free_RVs}
+    constrained = [_plain(rv).type() for rv in model.free_RVs]
+    given = {rv: _like(rv, each) for rv, each in zip(model.free_RVs, constrained, strict=True)}
     forward = [
         transform.forward(rv, *rv.owner.inputs)
         if (transform := model.rvs_to_transforms[rv])
@@ -141,7 +144,7 @@ def graph_of(model: pm.Model) -> Graph:
         for rv in model.free_RVs
     ]
     unconstrained, *simulated = _frozen(
-        [pt.concatenate([each.ravel() for each in forward]), *model.observed_RVs], given
+        [pt.concatenate([_plain(each).ravel() for each in forward]), *model.observed_RVs], given
     )
     rngs = {rng: rng.type() for rng in find_rng_nodes(simulated)}
     return Graph(
@@ -157,7 +160,7 @@ def graph_of(model: pm.Model) -> Graph:
         data=data,
         log_density=log_density,
         variables=variables,
-        constrained=list(given.values()),
+        constrained=constrained,
         unconstrained=unconstrained,
         rngs=list(rngs.values()),
         simulated=clone_replace(simulated, rngs),
@@ -210,6 +213,17 @@ def _starts(model: pm.Model, start: Floats) -> Floats:
     return np.vstack([start, np.stack([starts, prior], axis=1).reshape(2 * _STARTS, -1)])
 
 
+def _plain(variable: Any) -> Any:
+    """Without the named axes that `pymc.dims` gives its variables."""
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+def _like(variable: Any, tensor: Any) -> Any:
+    """The tensor, fit to stand in for the variable."""
+    tensor = tensor.astype(variable.dtype)
+    return as_xtensor(tensor, variable.dims) if isinstance(variable.type, XTensorType) else tensor
+
+
 def _value(variable: Any) -> np.ndarray:
     return pm.pytensorf.compile([], variable, mode="FAST_COMPILE")()
 
@@ -217,11 +231,11 @@ def _value(variable: Any) -> np.ndarray:
 def _frozen(outputs: list[Any], replacements: dict[Any, Any]) -> list[Any]:
     """Copies of the outputs, with the replacements made and every `pm.Data` a constant."""
     constants = {
-        each: pt.constant(each.get_value())
+        each: _like(each, pt.constant(each.get_value()))
         for each in ancestors(outputs)
-        if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType)
+        if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType | XTensorType)
     }
-    return clone_replace(outputs, constants | replacements)
+    return clone_replace(list(map(_plain, outputs)), constants | replacements)
 
 
 def _unsimulable(model: pm.Model) -> str:

@@ -1,11 +1,16 @@
 """A PyMC model's intervals, in the units of the user's own variables."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, quiet
 from bayeslin.custom.density import Functions
 from bayeslin.custom.targets import Targets
+from bayeslin.diagnostics.assessment import Assessment
+from bayeslin.inference.effort import FIT
+from bayeslin.inference.engines import chain_marginals
+from bayeslin.inference.importance import by_weights
 from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.studies.intervals import Interval, credible, symmetric
 
@@ -46,3 +51,27 @@ def intervals(
         "credible": carried(credible(marginals, level, truth), mean, sd),
         "wald": carried(symmetric(centre, se, level, truth), mode, np.abs(above - below) / 2),
     }
+
+
+@quiet
+def observed_intervals(
+    functions: Functions, targets: Targets, assessment: Assessment, level: float
+) -> pd.DataFrame:
+    """Both kinds on the user's own data, by target and kind.
+
+    Importance sampling gives the more precise ends, so it is used wherever NUTS has confirmed it.
+    """
+    subject, marginals = assessment.subject, None
+    assert subject.draws is not None
+    if not assessment.doubt:
+        rng = np.random.default_rng(np.random.SeedSequence(assessment.seed, spawn_key=(9,)))
+        marginals = by_weights(subject.pieces, subject.shares, subject.functionals, rng, FIT)
+    marginals = marginals or chain_marginals(subject.draws @ subject.functionals.T)
+    centre, se = subject.marginal.mean, np.sqrt(np.diag(subject.marginal.covariance))
+    kinds = intervals(functions, targets, marginals, centre[None], se[None], level, centre)
+    parts = ("estimate", "scale", "lower", "upper")
+    tables = {
+        kind: pd.DataFrame({part: getattr(each, part)[0] for part in parts}, targets.names)
+        for kind, each in kinds.items()
+    }
+    return pd.concat(tables, names=["interval", "target"]).swaplevel().loc[list(targets.names)]

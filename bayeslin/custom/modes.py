@@ -136,7 +136,7 @@ def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | F
         path.append(higher)
     if np.isfinite(information).all() and gain < 1e-8:
         return _verified(density, Mode(point, height, information), step)
-    return _unfinished(density, path, information)
+    return _unfinished(density, path)
 
 
 def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
@@ -185,24 +185,31 @@ def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
     return mode
 
 
-def _unfinished(density: Density, path: list[Floats], information: Floats) -> Failure:
+def _unfinished(density: Density, path: list[Floats]) -> Failure:
     """A climb that could not end has met a corner, or is following a variable that runs away."""
     graph, point, heights = density.graph, path[-1], density.log(np.array(path))
     steps = np.diag(1e-7 * (1 + np.abs(point)))
-    jump = np.diag(density.score(point - steps) - density.score(point + steps))
-    smooth = 2 * np.diag(steps) * np.abs(np.diag(information))
+    # Across a corner the gradient jumps by as much over a short step as over a longer one.
+    near, far = (
+        np.diag(density.score(point - each) - density.score(point + each))
+        for each in (steps, 10 * steps)
+    )
     edge = np.isinf(density.log(point - steps) + density.log(point + steps))
-    corners = np.flatnonzero(edge | (jump > 100 * smooth + 1e-6))
+    corners = np.flatnonzero(edge | ((near > 1e-6) & (far < 2 * near)))
+    overflowing = any(
+        each.transform and np.abs(point[each.place]).max() > 30 for each in graph.free
+    )
     # Over the last stretch of the climb, everything but a runaway has settled.
     earlier = path[max(np.searchsorted(heights, heights[-1] - 10) - 1, 0)]
     moved = point - earlier
     runaway = int(np.abs(moved).argmax())
-    if len(corners) and np.abs(np.diag(information)).max() < 1e20:
+    if len(corners) and not overflowing:
         return Failure(
             "corner",
             heights[-1],
-            "The posterior has no smooth mode, and so no curvature there: its density peaks at a "
-            f"corner or an edge in {graph.names(corners)}. A Laplace prior or a hard bound does this",
+            "The posterior has no smooth mode, and so no curvature there: its density peaks at "
+            f"a corner or an edge in {graph.names(corners)}, as a Laplace prior or a hard bound "
+            "can make it",
         )
     logged = any(runaway in each.place and each.transform == "log" for each in graph.free)
     limit = "infinity" if moved[runaway] > 0 else "zero" if logged else "its lower limit"

@@ -94,9 +94,11 @@ class PymcJob:
         truth, functionals = self.truth, self.targets.functionals
         density = Density(truth.functions, truth.sample(rng))
         search, q = Search(density), len(functionals)
-        search.climb([truth.theta])
+        starts = density.graph.starts
+        # The truth is a good start, but not the first: it must not break a tie between modes.
+        search.climb([*starts[:2], truth.theta])
         if search.modes or not search.failure.improper:
-            search.climb([-truth.theta, *density.graph.starts[:_STARTS]])
+            search.climb([-truth.theta, *starts[2:_STARTS]])
         laplace = Gaussian(np.full(q, np.nan), np.full((q, q), np.nan))
         if modes := search.modes and weighty(search.modes):
             laplace = modes[0].gaussian.project(functionals)

@@ -1,6 +1,6 @@
 """A PyMC model's posterior on the user's data, prepared for the check."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from bayeslin.arrays import Floats, quiet
 from bayeslin.custom.density import Density
 from bayeslin.custom.draws import chains_of
 from bayeslin.custom.engines import about, balanced, pieces_of, sample, weighty
-from bayeslin.custom.modes import Mode, Search
+from bayeslin.custom.modes import Search
 from bayeslin.custom.targets import Targets
 from bayeslin.diagnostics.assessment import Subject
 from bayeslin.diagnostics.mcmc import health
@@ -22,24 +22,16 @@ _PATIENCE = 5
 """Starts tried before NUTS is asked for better ones."""
 
 
-@dataclass(frozen=True, eq=False)
-class Examined:
-    subject: Subject
-    density: Density
-    targets: Targets
-    modes: list[Mode]
-
-
 @quiet
 def find_modes(density: Density, rng: np.random.Generator) -> Search:
     """At least one verified mode, or an InputError that says why there is none."""
     search, starts = Search(density), density.graph.starts
     search.climb(starts[:_PATIENCE])
-    if not search.modes and not search.failure.improper:
-        if len(feasible := [at for at in starts if np.isfinite(density.at(at)[0])]):
-            # A funnel draws most climbs into its neck, and may still have a mode in its bulk.
-            scouts = sample(density, [about(feasible[0])], rng, _SCOUT, depth=6)
-            search.climb(_spread(scouts.draws, 2))
+    feasible = starts[np.isfinite(density.log(starts))]
+    if not search.modes and not search.failure.improper and len(feasible):
+        # A funnel draws most climbs into its neck, and may still have a mode in its bulk.
+        scouts = sample(density, [about(feasible[0])], rng, _SCOUT, depth=6)
+        search.climb(_spread(scouts.draws, 2))
     if not search.modes:
         raise InputError(f"{search.failure.reason}.")
     search.climb([*starts[_PATIENCE:], -search.modes[0].point])
@@ -53,7 +45,7 @@ def _spread(draws: Floats, count: int) -> Floats:
 
 
 @quiet
-def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Examined:
+def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Subject:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(8,)))
     given = None if idata is None else chains_of(density, idata)
     search = find_modes(density, rng)
@@ -65,7 +57,7 @@ def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Examin
 
     laplace, functionals = modes[0].gaussian, targets.functionals
     marginal = laplace.project(functionals)
-    subject = Subject(
+    return Subject(
         pieces=pieces,
         shares=shares,
         names=targets.names,
@@ -75,18 +67,23 @@ def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Examin
         reference="laplace",
         expansion=expand(density.score, density.information, laplace, functionals, marginal),
         rows=0,  # the rows of an arbitrary model need not be exchangeable, so no n is predicted
-        chains=draws @ functionals.T,
+        chains=draws @ functionals.T + targets.offsets,
         health=health(chains.draws, chains.stats["diverging"]),
         offsets=targets.offsets,
         scales={each.name: each.scale for each in targets.chosen if each.scale},
         draws=draws,
-        doubts=_doubts(search, shares, targets),
+        doubts=_doubts(search, shares, targets, unused=idata is not None and not given),
     )
-    return Examined(subject, density, targets, modes)
 
 
-def _doubts(search: Search, shares: Floats, targets: Targets) -> list[str]:
+def _doubts(search: Search, shares: Floats, targets: Targets, unused: bool) -> list[str]:
     doubts = []
+    if unused:
+        doubts.append(
+            "The draws in idata are not those of the PyMC model's own variables, which Bambi "
+            "rewrites after sampling, so the model was sampled afresh. Its Intercept is the one "
+            "at the predictors' means, unless Bambi was given center_predictors=False."
+        )
     if len(shares) > 1 and shares[0] < 0.99:
         doubts.append(
             f"The posterior has {len(shares)} modes, with about {1 - shares[0]:.0%} of its mass "

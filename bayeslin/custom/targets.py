@@ -10,7 +10,7 @@ from bayeslin.custom.density import Functions
 from bayeslin.errors import InputError, unknown
 
 DEFAULT_TARGETS, MAX_TARGETS = 12, 100
-_SCALES = {"logodds": "logit", "log_exp_m1": "inverse softplus"}
+_SCALES = {"logodds": "logit", "log_exp_m1": "inverse softplus", "cholesky-cov-packed": "log"}
 _PROBES = (1e-3, 0.3, 3.0, 30.0, 1e4)
 
 

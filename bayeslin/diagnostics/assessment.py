@@ -59,7 +59,7 @@ class Subject:
     curves: Sequence[Curve] | None = None
     """The targets' densities, where a closed form gives them."""
     offsets: Floats | None = None
-    """Constants added to the targets when they are reported. No other field includes them."""
+    """Constants added to the targets as reported. `chains` includes them; `marginal` does not."""
     scales: Mapping[str, str] = field(default_factory=dict)
     """For targets that stand for a transformed variable, the scale, such as `log`."""
     draws: Floats | None = None
@@ -143,7 +143,7 @@ class Assessment:
             return ""
         return (
             f"the importance weights are too uneven ({drawn.ess:.0f} effective draws of "
-            f"{2 * drawn.pairs}; tail index {drawn.pareto_k():.2f} against a limit of {PARETO_LIMIT})"
+            f"{2 * drawn.pairs}; tail index {drawn.pareto_k():.2f}, limit {PARETO_LIMIT})"
         )
 
     @cached_property
@@ -172,7 +172,7 @@ class Assessment:
         tv_corrected = curve.distance(corrected)
         comparison = None
         if subject.chains is not None:
-            draws = subject.chains[..., j] + offset
+            draws = subject.chains[..., j]
             comparison = Comparison(
                 *chain_statistics(draws), *curve.statistics(), gaussian_statistics(center, se)
             )
@@ -214,7 +214,7 @@ class Assessment:
 
     @cached_property
     def doubt(self) -> str:
-        """Why the importance sampler's view of the whole posterior is not to be used, if it is not."""
+        """Why the importance sampler's view of the whole posterior is in doubt; empty if not."""
         missed = "NUTS found mass where the importance sampler did not"
         if any(each.comparison and not each.comparison.agrees for each in self.targets):
             return missed

@@ -82,8 +82,8 @@ def targets_distance(
 ) -> Measured:
     """The total variation over several targets: draws of them, with the nuisance integrated out.
 
-    Whichever of the two samples contributes more to the error is enlarged, until the error is
-    within tolerance or the work is spent.
+    Both samples are enlarged, the one that errs more by more, until the error is within
+    tolerance or the work is spent.
     """
     slices = [Slices(piece, functionals) for piece in pieces]
     most = _WORK / (4 * GROUPS * pieces[0].cost * len(pieces))
@@ -94,10 +94,9 @@ def targets_distance(
         if not error > _TARGETS_TOLERANCE or room < 2:
             return Measured(value, max(error, 1e-6), 4 * GROUPS * outer * inner)
         growth = np.clip(1.3 * (error / _TARGETS_TOLERANCE) ** 2, 2, room)
-        if bias > noise:
-            inner = 2 * int(inner * min(growth, 4) / 2)
-        else:
-            outer = int(outer * growth)
+        # The standard error holds some of the inner noise too, so the inner sample always grows.
+        share = 0.8 if bias > noise else 0.4
+        outer, inner = int(outer * growth ** (1 - share)), 2 * round(inner * growth**share / 2)
 
 
 def _nested(
