@@ -93,7 +93,9 @@ def headline(report: "Report") -> str:
             return "Coverage was not measured, so no interval is vouched for."
         return "No interval can be trusted here."
     if sound == total:
-        subject = "interval" if total == 1 else f"intervals of all {total} targets"
+        subject = {1: "interval", 2: "intervals of both targets"}.get(
+            total, f"intervals of all {total} targets"
+        )
         proviso = "" if report.fit else ", if the model is right"
         return f"The {level_of(report)} credible {subject} can be trusted{proviso}."
     instead = " or ".join(kinds).replace("wald", "Wald")
@@ -129,6 +131,8 @@ def replies(report: "Report", target: str) -> list[Reply]:
         else f"The two overlap by {1 - checked.tv.value:.1%}: a total variation (TV) of "
         f"{distance(checked.tv.value, checked.tv.mcse)}."
     )
+    if checked.tv.reason and not math.isnan(checked.tv.value):
+        detail += f" It is {checked.tv.reason}."
     out = [Reply("Is the posterior Gaussian?", tone, word, detail)]
 
     tone, word = {"credible": ("good", "Yes"), "none": ("plain", "Cannot tell")}.get(

@@ -25,6 +25,7 @@ _INK = "#4b5563"
 _STYLE: Any = {
     "svg.fonttype": "none",  # The browser sets the text: faster, smaller, and in any script.
     "svg.hashsalt": "bayeslin",  # The same result gives the same file.
+    "axes.titley": 1.0,  # Spares measuring the axes to place a title.
     "font.size": 9,
     "axes.edgecolor": "#aeb4bd",
     "axes.labelcolor": _INK,
@@ -66,7 +67,11 @@ def picture(
     with rc_context(changed | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(size, frameon=False)
-        draw(figure.add_axes(box))
+        ax = figure.add_axes(box)
+        # Labels with a given place need no measuring of the ticks beside them.
+        ax.xaxis.set_label_coords(box[0] + box[2] / 2, 0.19 / height, figure.transFigure)
+        ax.yaxis.set_label_coords(0.17 / width, box[1] + box[3] / 2, figure.transFigure)
+        draw(ax)
         FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})
     source = "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
     return Picture(source, round(96 * width), round(96 * height))

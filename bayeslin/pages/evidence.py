@@ -39,9 +39,10 @@ def mcmc(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
     check = report.check
     if check.health is None:
         return None
+    scales = {name: f" ({scale})" for name, scale in check.scales.items()}
     rows = [
         {
-            "Target": row.target,
+            "Target": row.target + scales.get(row.target, ""),
             "Statistic": row.statistic,
             "NUTS": number(row.mcmc, 10 * row.mcmc_mcse),
             "MCSE": number(row.mcmc_mcse, 10 * row.mcmc_mcse),
@@ -155,7 +156,7 @@ def theory(report: "Report") -> dict[str, Any]:
 def facts(report: "Report") -> dict[str, str]:
     out = {"Model": report.title}
     if report.remarks:
-        out["Data"] = " ".join(report.remarks)
+        out["Remarks"] = " ".join(report.remarks)
     out |= {f"Prior on {name}": prior for name, prior in report.priors.items()}
     if fit := report.fit:
         out["Posterior"] = _ENGINES.get(fit.engine, fit.engine)

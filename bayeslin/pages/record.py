@@ -45,6 +45,7 @@ def of(report: "Report") -> dict[str, Any]:
             "skipped": report.skipped or None,
             "check": {
                 "reference": check.reference,
+                "scales": check.scales,
                 "targets": check.summary().join(check.causes()),
                 "joint": check.joint,
                 "moments": check.moments,

@@ -2,6 +2,7 @@
 
 from bayeslin.plots.coverages import coverage, coverage_curves
 from bayeslin.plots.cutoffs import cutoff_criterion, cutoff_figure, cutoff_path
+from bayeslin.plots.grids import grid_curves
 from bayeslin.plots.posteriors import density, qq, trace
 from bayeslin.plots.sieves import sieve_path, smooth
 
@@ -12,6 +13,7 @@ __all__ = [
     "cutoff_figure",
     "cutoff_path",
     "density",
+    "grid_curves",
     "qq",
     "sieve_path",
     "smooth",

@@ -66,7 +66,7 @@ def density(check: "Check", target: str | None = None, *, ax: Axes | None = None
         ax.stairs(heights, edges, fill=True, color=MUTED, alpha=0.2, lw=0, label="NUTS")
         top = max(top, heights.max())
     legend_above(ax, 0, top, columns=4, lines=2)
-    ax.set(xlim=(low, high), xlabel=short(each.name), yticks=[])
+    ax.set(xlim=(low, high), xlabel=_label(check, each.name, 36), yticks=[])
     ax.spines["left"].set_visible(False)
     few_ticks(ax.xaxis)
     return ax
@@ -97,7 +97,7 @@ def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) 
     shown = np.arange(0, draws.shape[1], -(-draws.shape[1] // _TRACE_POINTS))
     for k, chain in enumerate(draws):
         ax.plot(shown + 1, chain[shown], color=PALETTE[k % len(PALETTE)], lw=0.5, alpha=0.6)
-    ax.set(xlabel="Draw", ylabel=short(name, 28), xlim=(0, draws.shape[1]))
+    ax.set(xlabel="Draw", ylabel=_label(check, name, 20), xlim=(0, draws.shape[1]))
     few_ticks(ax.xaxis, ax.yaxis)
     return ax
 
@@ -105,6 +105,11 @@ def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) 
 def _draws(check: "Check", name: str) -> Floats | None:
     subject = check._assessment.subject
     return None if subject.chains is None else subject.chains[..., subject.names.index(name)]
+
+
+def _label(check: "Check", name: str, most: int) -> str:
+    scale = check.scales.get(name)
+    return short(name, most) + (f" ({scale} scale)" if scale else "")
 
 
 def _with_tv(label: str, tv: "Measured") -> str:

@@ -1,0 +1,6 @@
+"""`python -m bayeslin`."""
+
+from bayeslin.cli.main import run
+
+if __name__ == "__main__":
+    run()
