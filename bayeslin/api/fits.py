@@ -133,7 +133,8 @@ class Fit(Displayed):
     @cached_property
     def health(self) -> Health | None:
         """ArviZ's convergence diagnostics, if NUTS produced the draws."""
-        return self._chains and health(self._chains.draws, self._chains.stats["diverging"])
+        chains = self._chains
+        return health(chains.draws, chains.stats["diverging"]) if chains else None
 
     @property
     def doubts(self) -> list[str]:
@@ -176,9 +177,7 @@ class Fit(Displayed):
         solution = self.model._solution
         if self.engine == "exact" and (exact := laws.closed_form(solution)):
             return exact
-        draws = self._draws.reshape(-1, self._draws.shape[-1])
-        beta, scales = np.hsplit(draws, [len(solution.posterior.frame.index)])
-        return laws.Drawn(beta, scales, self.health.ess if self.health else len(draws))
+        return laws.from_draws(solution, self._draws, self.health.ess if self.health else None)
 
     def _quantiles(self, *probabilities: float) -> Floats:
         """Of the reported functionals, one row per probability."""

@@ -1,6 +1,6 @@
 """Average marginal effects: what changing one column does to the mean, over the fitted rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,20 +25,13 @@ def effect_table(solution: Solution, law: Law, columns: Any, level: float) -> pd
     average = _Average(spec, solution.posterior.frame.index, law, weights / weights.sum())
     names, rows = [], []
     for column, values in _requests(spec, columns):
-        if values:
-            reference, *others = values
-            base = average.mean(column, reference)
-            found = {
-                f"{other} - {reference}": average.mean(column, other) - base for other in others
-            }
-        else:
-            try:
-                found = {"slope": average.slope(column)}
-            except InputError as error:
-                if columns is not None:
-                    raise
-                warn(str(error))
-                continue
+        try:
+            found = average.effects(column, values)
+        except InputError as error:
+            if columns is not None:
+                raise
+            warn(f"{column} is left out. {error}")
+            continue
         names += [(column, change) for change in found]
         rows += [average.summary(each, level) for each in found.values()]
     index = pd.MultiIndex.from_tuples(names, names=["column", "change"])
@@ -62,7 +55,7 @@ def _requests(spec: Specification, columns: Any) -> Iterator[tuple[str, tuple[An
             yield column, tuple(given)
         else:
             raise InputError(
-                f"Give {column!r} two or more values to compare, the reference first; got {given!r}."
+                f"Give {column!r} two or more values, the reference first; got {given!r}."
             )
 
 
@@ -79,6 +72,21 @@ class _Average:
     law: Law
     weights: Floats
 
+    def effects(self, column: str, values: tuple[Any, ...]) -> dict[str, Floats]:
+        """Each later value against the first or, with no values, the slope."""
+        found: dict[str, Floats]
+        if values:
+            base = self.mean(column, values[0])
+            found = {f"{each} - {values[0]}": self.mean(column, each) - base for each in values[1:]}
+        else:
+            found = {"slope": self.slope(column)}
+        if not np.isfinite(list(found.values())).all():
+            raise InputError(
+                f"Changing {column!r} takes some rows to where the {self.spec.family.link.name} "
+                "link gives no finite mean. Use fit.predict on rows that can occur."
+            )
+        return found
+
     def mean(self, column: str, value: Any) -> Floats:
         """The average mean, had every row this value in the column."""
         rows = changes.set_to(self.spec.design, column, value)
@@ -93,7 +101,7 @@ class _Average:
         if self.spec.family.location:
             return self.weights @ x
         family, beta = self.spec.family, self._beta()
-        return sum(self.weights[at] @ mean_of(family, x[at] @ beta) for at in self._blocks())
+        return self._over_rows(lambda at: mean_of(family, x[at] @ beta))
 
     def slope(self, column: str) -> Floats:
         """The average derivative of the mean."""
@@ -106,10 +114,7 @@ class _Average:
         if spec.family.location:
             return self.weights @ change
         x, link, beta = self._columns(rows), spec.family.link, self._beta()
-        return sum(
-            self.weights[at] @ (link.slope(x[at] @ beta) * (change[at] @ beta))
-            for at in self._blocks()
-        )
+        return self._over_rows(lambda at: link.slope(x[at] @ beta) * (change[at] @ beta))
 
     def summary(self, effect: Floats, level: float) -> Floats:
         if self.spec.family.location:
@@ -128,9 +133,10 @@ class _Average:
         assert isinstance(self.law, Drawn)
         return np.vstack([self.law.beta.T, np.ones(len(self.law.beta))])
 
-    def _blocks(self) -> Iterator[slice]:
+    def _over_rows(self, values: Callable[[slice], Floats]) -> Floats:
         assert isinstance(self.law, Drawn)
-        return self.law.blocks(len(self.weights))
+        blocks = self.law.blocks(len(self.weights))
+        return np.asarray(sum(self.weights[rows] @ values(rows) for rows in blocks))
 
 
 def _chords(sieve: Sieve, z: Floats, n: int) -> Floats:

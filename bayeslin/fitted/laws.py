@@ -88,11 +88,11 @@ class Drawn:
             groups[rows] = np.add.reduceat(values, edges[:-1], axis=1)
             ends[rows] = values[:, neighbours]
         middle = (x @ centre + offset)[:, None]
-        groups = transform(middle + length * (groups / sizes))
-        ends = transform(middle + length * (ends[:, :2] * (1 - part) + ends[:, 2:] * part))
-        mean = groups @ sizes / count
-        sd = np.sqrt((groups - mean[:, None]) ** 2 @ sizes / count)
-        return np.column_stack([mean, sd, np.sort(ends)])
+        nodes = transform(middle + length * (groups / sizes))
+        interval = transform(middle + length * (ends[:, :2] * (1 - part) + ends[:, 2:] * part))
+        mean = nodes @ sizes / count
+        sd = np.sqrt((nodes - mean[:, None]) ** 2 @ sizes / count)
+        return np.column_stack([mean, sd, np.sort(interval)])
 
     @cached_property
     def _whitened(self) -> tuple[Floats, Floats, Floats]:
@@ -115,6 +115,15 @@ def closed_form(solution: Solution) -> Student | None:
     root = transform @ posterior.laplace.root[0, :p] * np.sqrt(stretch)
     sigma = family.values(mode[0, p:])[0].item() * np.sqrt(stretch)
     return Student(transform @ mode[0, :p], root, df, sigma)
+
+
+def from_draws(solution: Solution, draws: Floats, ess: float | None) -> Drawn:
+    """From (chain, draw, parameter) draws. Independent ones need no `ess`: only repeats cost."""
+    draws = draws.reshape(-1, draws.shape[-1])
+    if ess is None:
+        ess = len(draws) ** 2 / (np.unique(draws[:, 0], return_counts=True)[1] ** 2).sum()
+    beta, scales = np.hsplit(draws, [len(solution.posterior.frame.index)])
+    return Drawn(beta, scales, ess)
 
 
 def as_table(summary: Floats, index: pd.Index | None, law: Law) -> pd.DataFrame:

@@ -92,11 +92,10 @@ def _simulated(
     largest = _LARGEST_COUNT if is_discrete(family) else np.inf
     for rows in law.blocks(len(x)):
         eta = law.beta @ x[rows].T + offset[rows]
-        usable = (mean_of(family, eta[[eta.argmin(0), eta.argmax(0)], range(eta.shape[1])])).max(0)
-        if not (usable < largest).all():
+        if not (worst := mean_of(family, np.array([eta.min(), eta.max()])).max()) < largest:
             raise InputError(
                 "A new observation cannot be simulated where the posterior allows a mean of "
-                f'{usable.max():.3g}. Use kind="mean" to find the rows, and leave them out.'
+                f'{worst:.3g}. Use kind="mean" to find the rows, and leave them out.'
             )
         y = family.simulator(eta, law.scales, None if trials is None else trials[rows])(rng)
         y = np.ascontiguousarray(y.T, float)

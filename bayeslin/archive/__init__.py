@@ -1,0 +1,1 @@
+"""A fit as plain arrays and JSON, and the file that holds them."""

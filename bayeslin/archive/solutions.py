@@ -1,0 +1,107 @@
+"""What gives the draws their meaning.
+
+Whatever a release chooses (bases, sizes, default priors) is stored and put back. What the formula
+then determines is computed again, and compared with a stored sample of it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.archive import tables
+from bayeslin.archive.netcdf import Contents
+from bayeslin.archive.options import decoded, encoded
+from bayeslin.arrays import Floats
+from bayeslin.bases import Basis
+from bayeslin.errors import InputError
+from bayeslin.families import make_family
+from bayeslin.inference.sizes import Sizing
+from bayeslin.inference.solution import Solution
+from bayeslin.model.specification import Specification
+from bayeslin.model.targets import resolve_targets
+
+# These names are part of the format.
+_SIEVE = ("start", "size", "cap", "saturated", "prior")
+_BASIS = ("knots", "ranks", "kept", "factor")
+_SIZING = ("sizes", "unshrunk", "capped")
+_PROBED_ROWS = 50
+
+
+def store(solution: Solution, options: Mapping[str, Any], into: Contents) -> None:
+    spec = solution.spec
+    tables.store(spec.design, into)
+    into.facts.update(
+        options=encoded(options),
+        coefficients=_coefficients(solution),
+        reported=spec.reported.names,
+        budget=spec.budget,
+        scale_priors=encoded({each.name: term for each, term in spec.prior.parameters.items()}),
+        smooths=[
+            {"basis": sieve.basis.kind} | {name: getattr(sieve, name) for name in _SIEVE}
+            for sieve in spec.sieves
+        ],
+        sizing={name: getattr(solution.sizing, name)[0].tolist() for name in _SIZING},
+    )
+    for k, sieve in enumerate(spec.sieves):
+        into.arrays.update({f"smooth_{k}_{name}": getattr(sieve.basis, name) for name in _BASIS})
+    into.arrays["probe"] = _probe(solution)
+
+
+def restore(stored: Contents) -> tuple[Solution, dict[str, Any]]:
+    """The solution, and the model's keywords."""
+    facts, options = stored.facts, decoded(stored.facts["options"])
+    family = make_family(
+        options["family"], options["link"], scale=options["scale"], shape=options["shape"]
+    )
+    design = tables.restore(stored, options["weights"], options["cluster"], family.binary)
+    spec = Specification.build(design, family, options["target"], options["prior"])
+    sieves = tuple(
+        replace(
+            sieve,
+            basis=Basis(kept["basis"], *(stored.arrays[f"smooth_{k}_{name}"] for name in _BASIS)),
+            **{name: kept[name] for name in _SIEVE},
+        )
+        for k, (sieve, kept) in enumerate(zip(spec.sieves, facts["smooths"], strict=True))
+    )
+    priors = decoded(facts["scale_priors"])
+    scales = {each: priors[each.name] for each in family.free if each.name in priors}
+    spec = replace(
+        spec,
+        sieves=sieves,
+        budget=facts["budget"],
+        targets=resolve_targets(options["target"], design, sieves),
+        prior=replace(spec.prior, parameters=scales),
+    )
+    parts = zip(_SIZING, (int, int, bool), strict=True)
+    sizing = Sizing(**{name: np.array([facts["sizing"][name]], kind) for name, kind in parts})
+    solution = Solution(spec, sizing)
+    _verify(solution, stored)
+    return solution, options
+
+
+def _verify(solution: Solution, stored: Contents) -> None:
+    names = [_coefficients(solution), list(solution.spec.reported.names)]
+    probe = stored.arrays["probe"]
+    if names != [stored.facts["coefficients"], stored.facts["reported"]] or not np.all(
+        np.abs(_probe(solution) - probe) <= 1e-6 * np.abs(probe).max(axis=0)
+    ):
+        raise InputError(
+            "its table and formula do not give the columns that its draws belong to, so it was "
+            "changed after saving, or this release has a fault. az.from_netcdf opens the draws."
+        )
+
+
+def _coefficients(solution: Solution) -> list[str]:
+    return [solution.spec.names[i] for i in solution.posterior.frame.index]
+
+
+def _probe(solution: Solution) -> Floats:
+    """The columns in use and the offset at some rows, then their mean sizes over all rows."""
+    spec = solution.spec
+    x = spec.user_columns(solution.posterior.frame.index)
+    if spec.design.offset is not None:
+        x = np.c_[x, spec.design.offset]
+    rows = np.unique(np.arange(_PROBED_ROWS) * len(x) // _PROBED_ROWS)
+    return np.vstack([x[rows], np.abs(x).mean(axis=0)])

@@ -1,0 +1,44 @@
+"""Awkward formulas and tables give a result or an `InputError`, and nothing else."""
+
+from collections import Counter
+from contextlib import suppress
+
+from analyst import fuzzing
+
+import bayeslin as bl
+from bayeslin.inference import engines
+
+
+class NeedsNuts(Exception):
+    """The fast engine gave up, which is allowed; compiling for it would take too long here."""
+
+
+def give_up(*_):
+    raise NeedsNuts
+
+
+def run(seeds, steps, monkeypatch):
+    monkeypatch.setattr(engines, "sample_nuts", give_up)
+    finished = Counter()
+    for seed in seeds:
+        formula, table, options = fuzzing.case(seed)
+        print(seed, formula, options)
+        with suppress(bl.InputError, NeedsNuts):
+            model = bl.Model(formula, table, **options)
+            fuzzing.mle(model)
+            finished["mle"] += 1
+            fit = fuzzing.fit(model) if steps else None
+            for step in steps:
+                with suppress(bl.InputError, NeedsNuts):
+                    step(fit)
+                    finished[step.__name__] += 1
+    return finished
+
+
+def test_up_to_the_mle(monkeypatch):
+    assert run(range(200), (), monkeypatch)["mle"] > 100
+
+
+def test_through_every_step(monkeypatch):
+    finished = run(range(16), fuzzing.AFTER, monkeypatch)
+    assert min(finished[step.__name__] for step in fuzzing.AFTER) >= 5
