@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Floats, Mask
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.modes import all_modes
+from bayeslin.inference.modes import Starts, all_modes, rival_starts
 from bayeslin.inference.newton import Mode, first_guess, maximise, regress
 from bayeslin.inference.separation import find_separation
 from bayeslin.model.density import Density
@@ -38,6 +38,8 @@ class Estimate:
     mode: Mode
     separated: dict[int, Floats]
     """For each separated member, a basis of the directions that have no finite MLE."""
+    rivals: Starts
+    """Where else to look for modes."""
 
     @cached_property
     def gaussian(self) -> Gaussian:
@@ -161,10 +163,15 @@ def estimate(spec: Specification, frame: Frame, sample: Sample, starts: int) -> 
     """The MLE of each member; the highest of the maxima found from `starts` further points."""
     density = spec.likelihood(frame, sample)
     if density.family.least_squares and density.penalty.flat:
-        return Estimate(spec, frame, sample, density, least_squares(density, unbiased=True), {})
-    owner, modes = all_modes(density, maximise(density, first_guess(density, sample.size)), starts)
+        mode = least_squares(density, unbiased=True)
+        return Estimate(spec, frame, sample, density, mode, {}, rival_starts(density, mode, starts))
+    first = maximise(density, first_guess(density, sample.size))
+    rivals = rival_starts(density, first, starts)
+    owner, modes = all_modes(density, first, rivals)
     mode = modes.take(np.unique(owner, return_index=True)[1])
-    return Estimate(spec, frame, sample, density, mode, find_separation(density, mode))
+    if len(passed := np.flatnonzero((mode.point != first.point).any(axis=1) & first.found)):
+        rivals = np.append(rivals[0], passed), np.vstack([rivals[1], first.point[passed]])
+    return Estimate(spec, frame, sample, density, mode, find_separation(density, mode), rivals)
 
 
 def least_squares(density: Density, unbiased: bool) -> Mode:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from bayeslin.arrays import Floats, Ints, Mask
 
@@ -48,7 +49,7 @@ def cholesky(matrices: Floats) -> Floats:
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        return np.linalg.cholesky(_reflected(matrices))
+        return np.linalg.cholesky(positive(matrices))
 
 
 def positive(matrices: Floats) -> Floats:
@@ -56,10 +57,11 @@ def positive(matrices: Floats) -> Floats:
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        if matrices.ndim == 2 or len(matrices) == 1:
-            return _reflected(matrices)
-        half = len(matrices) // 2
-        return np.concatenate([positive(matrices[:half]), positive(matrices[half:])])
+        stack = matrices.reshape(-1, *matrices.shape[-2:]).copy()
+        bad = np.array([dpotrf(matrix, lower=True)[1] != 0 for matrix in stack])
+        bad |= not bad.any()  # two builds of LAPACK can disagree at the margin
+        stack[bad] = _reflected(stack[bad])
+        return stack.reshape(matrices.shape)
     return matrices
 
 

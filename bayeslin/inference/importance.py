@@ -10,6 +10,8 @@ from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.proposal import Piece, Weighted, sample_all
 
 _DRAW_ENTRIES = 2**23
+_TAILS = (None, 3.0, 1.5)
+"""The proposals to try in turn, by their degrees of freedom."""
 
 
 def by_weights(
@@ -21,8 +23,8 @@ def by_weights(
 ) -> Marginals | None:
     """The marginals of a sum of pieces, or None if no proposal gives weights to be trusted."""
     most = min(effort.budget(pieces[0].cost), _DRAW_ENTRIES // functionals.shape[1])
-    for heavy in (False, True):
-        pieces = [piece.tuned(rng, heavy=heavy) for piece in pieces]
+    for df in _TAILS:
+        pieces = [piece.tuned(rng, df) for piece in pieces]
         drawn = sample_all(pieces, shares, rng, 1024)
         while drawn.efficiency > 0.005:
             marginals = Marginals.of_draws(drawn.draws @ functionals.T, drawn.weights)
@@ -41,8 +43,8 @@ def tuned_sample(
     pieces: Sequence[Piece], shares: Floats, rng: np.random.Generator, pairs: int
 ) -> tuple[list[Piece], Weighted]:
     """The pieces with tuned proposals, heavy-tailed if need be, and draws from them."""
-    for heavy in (False, True):
-        tuned = pieces = [piece.tuned(rng, heavy=heavy) for piece in pieces]
+    for df in _TAILS:
+        tuned = pieces = [piece.tuned(rng, df) for piece in pieces]
         drawn = sample_all(tuned, shares, rng, pairs)
         if drawn.trustworthy():
             break

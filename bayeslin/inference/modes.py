@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import Mode, maximise, regress, with_scales
 from bayeslin.model.density import Density
 
+type Starts = tuple[Ints, Floats]
+"""Members of a batch, which may repeat, and a starting point for each."""
+
 NEGLIGIBLE = np.log(1e-4)
 """A mode or mixture component with less than this share of the leading one's mass is left out."""
+_SEARCH_ENTRIES = 20_000_000
 _SAME = 1.0
 """Two maxima nearer than this, in squared standard errors, are one."""
 
@@ -19,22 +23,16 @@ def log_mass(density: Density, mode: Mode) -> Floats:
     return density.log(mode.point) - log_determinant(cholesky(mode.information)) + volume
 
 
-def all_modes(density: Density, first: Mode, starts: int) -> tuple[Ints, Mode]:
+def all_modes(density: Density, first: Mode, starts: Starts) -> tuple[Ints, Mode]:
     """Each mode's member, and the modes: a member's are together, the highest first."""
-    batch = len(first.point)
-    if density.family.unimodal:
-        return np.arange(batch), first
-    owner, modes = [np.arange(batch)], [first]
-    for start in _trimmed_starts(density, first.point, starts):
-        rough = maximise(density, start, tolerance=0.3)
-        apart = np.flatnonzero(rough.found & (_distance(first, rough.point) > 4 * _SAME))
-        if len(apart):
-            owner.append(apart)
-            modes.append(maximise(density.take(apart), rough.point[apart]))
-    if len(modes) == 1:
-        return owner[0], first
-    members = np.concatenate(owner)
-    merged = Mode(*map(np.concatenate, zip(*(vars(mode).values() for mode in modes), strict=True)))
+    members, points = starts
+    owner = np.arange(len(first.point))
+    if not len(members):
+        return owner, first
+    others = maximise(density.take(members), points)
+    members = np.append(owner, members)
+    fields = zip(vars(first).values(), vars(others).values(), strict=True)
+    merged = Mode(*map(np.concatenate, fields))
     kept = _distinct(density.take(members), members, merged)
     return members[kept], merged.take(kept)
 
@@ -59,26 +57,41 @@ def _distinct(density: Density, members: Ints, modes: Mode) -> Ints:
     return np.concatenate(list(kept.values()))
 
 
-def _trimmed_starts(density: Density, point: Floats, count: int) -> list[Floats]:
-    """Least-squares fits to subsets of rows, each refitted to the half of the rows that it suits.
+def rival_starts(density: Density, first: Mode, count: int) -> Starts:
+    """Starting points that may lead to other modes than `first`; none if there can be none.
 
-    The first subsets are the rows of low leverage and the rows on either side of the known fit.
-    The rest are small random ones, some of which hold no outlier.
+    Each is a robust fit that begins on a subset of the rows: those of low leverage, those on
+    either side of the known fit, then small random ones, some of which hold no outlier.
     """
-    y, w, columns = density.y, density.w, density.columns
+    if density.family.unimodal:
+        return np.empty(0, int), first.point[:0]
+    columns, p = density.columns, density.columns.p
     leverage = np.einsum("jn,jn->n", columns.t, columns.t)
-    residual = y - density.predictor(point)
+    residual = density.y - density.predictor(first.point)
     subsets = [(leverage <= np.median(leverage))[None], residual > 0, residual < 0]
     rng = np.random.default_rng(0)
-    subsets += [rng.permutation(columns.n)[None] <= columns.p for _ in range(count - 3)]
-    starts = []
-    for subset in subsets[:count]:
-        for _ in range(2):
-            # The small weight outside the subset keeps every coefficient determined.
-            coefficients = regress(density, y, w * (subset + 1e-6))
-            error = np.abs(y - density.predictor(coefficients))
-            half = min((columns.n + columns.p + 1) // 2, columns.n - 1)
-            subset = error <= np.partition(error, half, axis=-1)[:, half, None]
-        start = with_scales(density, coefficients, w * (subset + 1e-3))
-        starts.append(np.broadcast_to(start, point.shape))
-    return starts
+    affordable = min(count, _SEARCH_ENTRIES // columns.t.size) - len(subsets)
+    subsets += [rng.permutation(columns.n)[None] <= p for _ in range(affordable)]
+    members, points = [], []
+    for subset in subsets:
+        start = np.broadcast_to(_robust_fit(density, subset), first.point.shape)
+        gap = (start - first.point)[:, :p]
+        # With many rows, a robust fit that has come back to the known mode will stay there.
+        near = np.vecdot(np.matvec(first.information[:, :p, :p], gap), gap) < 2 * p + 6
+        apart = np.flatnonzero(~near | (columns.n < 15 * p))
+        members.append(apart)
+        points.append(start[apart])
+    return np.concatenate(members), np.concatenate(points)
+
+
+def _robust_fit(density: Density, subset: Mask) -> Floats:
+    """Least squares on the subset, then reweighted so that large residuals count for little."""
+    y, w, n = density.y, density.w, density.columns.n
+    half = min((n + density.columns.p + 1) // 2, n - 1)
+    weights = subset + 1e-6  # which keeps every coefficient determined
+    for _ in range(6):
+        coefficients = regress(density, y, w * weights)
+        squares = (y - density.predictor(coefficients)) ** 2
+        typical = np.partition(squares, half, axis=-1)[:, half, None] + 1e-300
+        weights = 1 / (1 + squares / (2 * typical))
+    return with_scales(density, coefficients, w * weights)

@@ -96,9 +96,7 @@ class Posterior:
         return Piece(log_grid, Proposal(start.mean, start.root), self.cost)
 
 
-def posteriors(
-    estimate: Estimate, layout: Layout, starts: int
-) -> Iterator[tuple[Ints, Posterior | str]]:
+def posteriors(estimate: Estimate, layout: Layout) -> Iterator[tuple[Ints, Posterior | str]]:
     """Groups of members, each with its posterior or the reason why it has none."""
     spec, frame = estimate.spec, estimate.frame
     density = spec.posterior(frame, estimate.sample)
@@ -121,7 +119,7 @@ def posteriors(
         good &= ~failed
     for fallback in (False, True):
         if len(members := np.flatnonzero(good & (improper == fallback))):
-            yield members, _posterior(estimate, layout, members, fallback, starts)
+            yield members, _posterior(estimate, layout, members, fallback)
 
 
 def _fits_exactly(estimate: Estimate) -> Mask:
@@ -135,9 +133,7 @@ def _fits_exactly(estimate: Estimate) -> Mask:
     return exact
 
 
-def _posterior(
-    estimate: Estimate, layout: Layout, members: Ints, fallback: bool, starts: int
-) -> Posterior:
+def _posterior(estimate: Estimate, layout: Layout, members: Ints, fallback: bool) -> Posterior:
     spec, sample = estimate.spec, estimate.sample.take(members)
     frame = spec.frame(layout.rich_index(spec))
     density = spec.posterior(frame, sample)
@@ -145,54 +141,58 @@ def _posterior(
         w = spec.sample.weights(spec.design.trials)[0]
         density = replace(density, penalty=with_fallback(density.penalty, density, w))
     owner, component = sample.members, np.zeros(sample.size, int)
-
-    if not any(sieve.learnt for sieve in spec.sieves):
-        if density.family.least_squares and density.penalty.flat:
-            mode = least_squares(density, unbiased=False)
-            return Posterior(frame, density, mode, owner, component, fallback)
-        if density.family.unimodal and _same_penalty(density, estimate.density):
-            mode = estimate.mode.take(members)
-            return Posterior(frame, density, mode, owner, component, fallback)
-
-    start = _start(estimate, members, frame)
     if any(sieve.learnt for sieve in spec.sieves):
         ridge, constant = learnt_ridges(estimate, layout, members, frame)
         owner, component = np.divmod(np.arange(len(ridge)), len(ridge) // sample.size)
-        density = replace(
-            density.take(owner), penalty=replace(density.penalty, ridge=ridge, constant=constant)
-        )
-        start = start[owner]
-    rows, mode = all_modes(density, maximise(density, start), starts)
-    density, owner, component = density.take(rows), owner[rows], component[rows]
-    if len(owner) > sample.size:
-        mass = np.where(mode.found, log_mass(density, mode), -np.inf)
-        best = np.maximum.reduceat(mass, np.unique(owner, return_index=True)[1])
-        kept = mass >= best[owner] + NEGLIGIBLE
-        density, mode, owner, component = (
-            density.take(kept),
-            mode.take(kept),
-            owner[kept],
-            component[kept],
-        )
-    return Posterior(frame, density, mode, owner, component, fallback)
+        penalty = replace(density.penalty, ridge=ridge, constant=constant)
+        density = replace(density.take(owner), penalty=penalty)
+    elif density.family.least_squares and density.penalty.flat:
+        mode = least_squares(density, unbiased=False)
+        return Posterior(frame, density, mode, owner, component, fallback)
+    elif density.family.unimodal and _same_penalty(density, estimate.density):
+        return Posterior(frame, density, estimate.mode.take(members), owner, component, fallback)
+
+    first = maximise(density, _embedded(estimate, _finite_mle(estimate, members), frame)[owner])
+    rows, which = np.nonzero(members[owner, None] == estimate.rivals[0])
+    rivals = rows, _embedded(estimate, estimate.rivals[1][which], frame)
+    rows, mode = all_modes(density, first, rivals)
+    found = Posterior(frame, density.take(rows), mode, owner[rows], component[rows], fallback)
+    return found if len(rows) == sample.size else _pruned(found)
 
 
-def _same_penalty(posterior: Density, likelihood: Density) -> bool:
-    return not (
-        len(posterior.penalty.root) or posterior.penalty.jeffreys or likelihood.penalty.guarded
+def _pruned(posterior: Posterior) -> Posterior:
+    """Without the pieces of negligible mass."""
+    mass, owner = np.where(posterior.mode.found, posterior.log_mass, -np.inf), posterior.owner
+    best = np.maximum.reduceat(mass, np.unique(owner, return_index=True)[1])
+    kept = mass >= best[owner] + NEGLIGIBLE
+    return replace(
+        posterior,
+        density=posterior.density.take(kept),
+        mode=posterior.mode.take(kept),
+        owner=owner[kept],
+        component=posterior.component[kept],
     )
 
 
-def _start(estimate: Estimate, members: Ints, frame: Frame) -> Floats:
-    """The MLE in `frame`; where it lies at infinity, a point that does not."""
+def _same_penalty(posterior: Density, likelihood: Density) -> bool:
+    prior = posterior.penalty
+    return not (len(prior.root) or prior.jeffreys or likelihood.penalty.guarded)
+
+
+def _finite_mle(estimate: Estimate, members: Ints) -> Floats:
+    """The MLE or, where it lies at infinity, a point that does not."""
     point = estimate.mode.point[members]
-    far = np.isin(members, list(estimate.separated))
-    if far.any():
+    if (far := np.isin(members, list(estimate.separated))).any():
         point[far] = first_guess(estimate.density.take(members[far]), int(far.sum()))
-    for i, each in enumerate(estimate.spec.family.free, estimate.frame.columns.p):
+    return point
+
+
+def _embedded(estimate: Estimate, points: Floats, frame: Frame) -> Floats:
+    """Points of the estimate's frame as starts in `frame`, with no shape left at its boundary."""
+    start = np.zeros((len(points), frame.size))
+    start[:, frame.positions(estimate.frame)] = points
+    for i, each in enumerate(estimate.spec.family.free, frame.columns.p):
         if each.limits and each.prior:
             mean, sd = each.prior
-            point[:, i] = np.clip(point[:, i], mean - 2 * sd, mean + 2 * sd)
-    start = np.zeros((len(members), frame.size))
-    start[:, frame.positions(estimate.frame)] = point
+            start[:, i] = np.clip(start[:, i], mean - 2 * sd, mean + 2 * sd)
     return start

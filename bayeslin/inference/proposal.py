@@ -112,8 +112,14 @@ class Weighted:
         return float(array_stats.psislw(-finite)[1])  # psislw negates its input
 
     def trustworthy(self) -> bool:
-        """The tail index is blind to scale, so it is asked only of weights that are uneven."""
-        return self.efficiency > 0.6 or (self.ess > 100 and self.pareto_k() < PARETO_LIMIT)
+        """Whether the weights can be relied on.
+
+        The tail index is blind to scale: it can be high where no draw carries any real weight. So
+        it is asked only of weights that are uneven and have a noticeable largest one.
+        """
+        if self.efficiency > 0.6 or (self.efficiency > 0.25 and self.weights.max() < 0.004):
+            return True
+        return self.ess > 100 and self.pareto_k() < PARETO_LIMIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,19 +139,19 @@ class Piece:
         log_weights = log_density - log_z + log_determinant(root)
         return Weighted(mean + np.array([steps, -steps]), log_density, log_weights)
 
-    def tuned(self, rng: np.random.Generator, rounds: int = 4, heavy: bool = False) -> Self:
+    def tuned(self, rng: np.random.Generator, df: float | None = None) -> Self:
         """With a proposal matched to the weighted moments of a few rounds of its own draws.
 
-        Unless the weights are flat already, it gets Student tails: as heavy as the dimension
-        allows cheaply or, if `heavy`, regardless of the cost.
+        It gets Student tails with `df` degrees of freedom. By default they are as heavy as the
+        dimension allows cheaply, and are left off if the weights are flat already.
         """
         size = len(self.proposal.mean)
         pairs = int(np.clip(100_000_000 // self.cost, 32, max(512, 8 * size)))
-        if not heavy and self.sample(rng, pairs).efficiency > 1 / (1 + _FLAT):
+        if df is None and self.sample(rng, pairs).efficiency > 1 / (1 + _FLAT):
             return self
-        piece = replace(self, proposal=replace(self.proposal, df=4 if heavy else size + 4))
-        for _ in range(rounds):
-            drawn = piece.sample(rng, pairs * (4 if heavy else 1))
+        piece = replace(self, proposal=replace(self.proposal, df=df or size + 4))
+        for _ in range(4):
+            drawn = piece.sample(rng, pairs * (4 if df else 1))
             if drawn.ess > 0:
                 piece = replace(piece, proposal=_matched(piece.proposal, drawn))
             if drawn.efficiency > 0.6:

@@ -15,8 +15,8 @@ from bayeslin.model.specification import Specification
 
 MANY = 5
 """With this many smooths, each stays linear unless BIC objects."""
-_EXPLAINED = 1e-3
-"""A target that a smooth leaves less than this share of its variance is a function of z."""
+_UNEXPLAINED = 0.02
+"""A target of whose spread a smooth leaves less than this share is a function of z."""
 _DEPENDENT = 1e3 * JITTER
 
 
@@ -104,7 +104,8 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
         top = max(sieve.cap, held[which])
         fits = nested_fits(spec, working, held, which, top)
         if sample is spec.sample:
-            _check_identified(spec, fits, which, sieve.size if isinstance(sieve.size, int) else top)
+            largest = sieve.size if isinstance(sieve.size, int) else top
+            _check_identified(spec, fits, which, largest, working.w.sum())
         if isinstance(sieve.size, int):
             sizes[:, which] = sieve.size
         else:
@@ -166,13 +167,19 @@ def _linear_targets(spec: Specification) -> Mask:
     return ~spec.targets.matrix[:, spec.n_linear :].any(axis=1)
 
 
-def _check_identified(spec: Specification, fits: Nested, which: int, size: int) -> None:
-    variances = fits.variances[0]
-    lost = _linear_targets(spec) & (variances[:, 0] < _EXPLAINED * variances[:, size])
-    if lost.any():
-        sieve, name = spec.sieves[which], spec.targets.names[lost.argmax()]
-        raise InputError(
-            f"{name} is not identified given {sieve.label}: it is a function of {sieve.variable} "
-            f"(the smooth explains over {1 - _EXPLAINED:.1%} of it), so their effects cannot be "
-            "told apart. Remove one of the two, or choose another target."
-        )
+def _check_identified(
+    spec: Specification, fits: Nested, which: int, size: int, total_weight: float
+) -> None:
+    variances, sieve = fits.variances[0], spec.sieves[which]
+    swallowed = variances[:, 0] < _UNEXPLAINED**2 * variances[:, size]
+    for j in np.flatnonzero(swallowed & _linear_targets(spec)):
+        # A long tail in z can hold nearly all the variance of a target that varies freely.
+        weights = spec.targets.matrix[j, : spec.n_linear]
+        column = spec.design.x @ weights / (weights @ weights)
+        spread = np.ptp(np.quantile(column, [0.16, 0.84])) / 2 or column.std()
+        if (variances[j, size] * total_weight) ** -0.5 < _UNEXPLAINED * spread:
+            raise InputError(
+                f"{spec.targets.names[j]} is not identified given {sieve.label}: it is a function "
+                f"of {sieve.variable}, or within {_UNEXPLAINED:.0%} of one, so their effects "
+                "cannot be told apart. Remove one of the two, or choose another target."
+            )

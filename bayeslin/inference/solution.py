@@ -79,7 +79,7 @@ class Solution:
     @cached_property
     @quiet
     def posterior(self) -> Posterior:
-        _, found = next(posteriors(self.estimate, self.layout, self.effort.starts))
+        _, found = next(posteriors(self.estimate, self.layout))
         if isinstance(found, Posterior):
             return found
         if self.separated:

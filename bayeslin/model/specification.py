@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.design import Design
@@ -133,8 +133,8 @@ class Specification:
         if len(linear) < self.n_linear:
             rotation, factor = np.linalg.qr(factor[:, linear])
             t[: len(linear)] = rotation.T @ self.working[: self.n_linear]
-        inverse = solve_triangular(factor, np.eye(len(linear)), check_finite=False)
-        transform = block_diag(inverse, np.eye(len(index) - len(linear)))
+        transform, m = np.eye(len(index)), len(linear)
+        transform[:m, :m] = solve_triangular(factor, np.eye(m), check_finite=False)
         return Frame(index, Columns(t), transform, len(self.family.free))
 
     def ridge(self, frame: Frame) -> Floats:

@@ -67,7 +67,7 @@ def fit_batch(
         found = estimate.errors(spec.targets.matrix)
         for mine, theirs in zip(vars(fits.errors).values(), vars(found).values(), strict=True):
             mine[members] = theirs
-        for some, posterior in posteriors(estimate, layout, REPLICATE.starts) if method else ():
+        for some, posterior in posteriors(estimate, layout) if method else ():
             if isinstance(posterior, Posterior):
                 _answer(spec, posterior, members[some], rngs, str(method), fits)
             else:

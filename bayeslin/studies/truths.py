@@ -110,7 +110,7 @@ def _best_point(solution: Solution, layout: Layout) -> tuple[Floats, Floats]:
     found = estimate(spec, spec.frame(layout.index(spec)), spec.sample, effort.starts)
     frame, point = found.frame, found.mode.point[0]
     if found.separated:
-        _, posterior = next(posteriors(found, layout, effort.starts))
+        _, posterior = next(posteriors(found, layout))
         if not isinstance(posterior, Posterior):
             posterior = solution.posterior
         frame, point = posterior.frame, posterior.mode.point[posterior.shares(0).argmax()]
