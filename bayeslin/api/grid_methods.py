@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bayeslin import cutoff
@@ -28,15 +29,15 @@ class _Formula:
 
     def _model(self, trial: Trial) -> Model:
         """By default the targets are the scenario's, less any that this formula leaves out."""
+        build = partial(Model, data=trial.table, **self.options)
         if self.options.get("target") is not None:
-            return Model(data=trial.table, **self.options)
-        options = {**self.options, "data": trial.table}
+            return build()
         try:
-            return Model(**options | {"target": list(trial.truth)})
+            return build(target=list(trial.truth))
         except InputError:
-            model = Model(**options)
+            model = build()
         shared = [name for name in trial.truth if name in model._spec.design.names]
-        return model if shared in ([], model.targets) else Model(**options | {"target": shared})
+        return model if shared in ([], model.targets) else build(target=shared)
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ class Study(Displayed):
                 f"{matches.sum()} cells match. Give cell=, or values from the grid for "
                 f"{', '.join(self._jobs[0].parameters)}."
             )
-        return self._jobs[matches.argmax()].simulate(replicate)[0]
+        return self._jobs[int(matches.argmax())].simulate(replicate)[0]
 
     def plot(
         self,

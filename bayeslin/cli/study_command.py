@@ -44,7 +44,7 @@ def study(
     for path, table in wanted.items():
         grids.checked_format(path, table)
 
-    options = {"replicates": replicates, "level": level, "seed": seed, "tv": tv}
+    options: dict[str, Any] = {"replicates": replicates, "level": level, "seed": seed, "tv": tv}
     settings = _settings(file) | {name: each for name, each in options.items() if each is not None}
     result = grids.study(**settings, n_jobs=n_jobs, checkpoint=checkpoint)
     typer.echo(result)

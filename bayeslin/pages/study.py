@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayeslin.pages.display import Card, formatted
+from bayeslin.pages.display import Card, formatted, number
 from bayeslin.pages.document import picture, render
 from bayeslin.plots.coverages import coverage_curves
 from bayeslin.plots.grids import MEASURES, grid_curves, main_parameter, main_series, series_names
@@ -43,7 +43,7 @@ def study_page(
             (name, picture(partial(_by_level, rows))) for name, rows in curves[:MAX_LEVEL_PLOTS]
         ],
         more_curves=max(len(curves) - MAX_LEVEL_PLOTS, 0),
-        table=_table(summary.head(MAX_ROWS), parameters),
+        table=_table(summary.head(MAX_ROWS), varying),
         more_rows=max(len(summary) - MAX_ROWS, 0),
     )
 
@@ -60,13 +60,14 @@ def _settings(names: Sequence[str], values: Any) -> list[str]:
 
 
 def _figures(rows: pd.DataFrame, x: str | None, level: float) -> Iterator[tuple[Any, str, str]]:
+    bottom = 0.48 if x and rows[x].dtype.kind in "if" else 0.8  # Words may need a slant.
     for measure, title in MEASURES.items():
         if measure in rows and rows[measure].notna().any():
             caption = f"The dashed line is the promised {level * 100:g}%. " * (
                 measure == "coverage"
             )
             draw = partial(grid_curves, rows, measure, x, level)
-            yield picture(draw, (4.3, 3.1), (0.72, 0.68, 0.24, 0.16)), title, caption + _BARS
+            yield picture(draw, (4.3, 3.1), (0.72, bottom, 0.24, 0.16)), title, caption + _BARS
 
 
 def _by_level(rows: pd.DataFrame, ax: Any) -> None:
@@ -85,10 +86,19 @@ def _worst(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _table(summary: pd.DataFrame, parameters: Sequence[str]) -> pd.DataFrame:
-    """Each measure with its MCSE in brackets."""
-    table = formatted(summary.astype(dict.fromkeys(parameters, str))).drop(columns="replicates")
-    for measure in MEASURES.keys() & set(table):
-        error = table.pop("mcse" if measure == "coverage" else f"{measure}_mcse")
-        table[measure] = table[measure].where(error == "-", table[measure] + " (" + error + ")")
-    return table.rename(columns=_HEADINGS)
+def _table(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
+    """Each measure with its MCSE in brackets. A lone target is named above the figures."""
+    keys = [*varying, "method", *["target"] * (summary["target"].nunique() > 1), "interval"]
+    table = summary[keys].astype(str)
+    for measure in (name for name in MEASURES if name in summary):
+        errors = summary["mcse" if measure == "coverage" else f"{measure}_mcse"]
+        table[measure] = list(map(_with_error, summary[measure], errors))
+    counts = summary.filter(["tv_replicates", "failed"])
+    return table.join(counts).rename(columns=_HEADINGS)
+
+
+def _with_error(value: float, error: float) -> str:
+    """Two digits of the error, unless it is only rounding."""
+    if not error > 1e-9 * abs(value):
+        return number(value)
+    return f"{number(value, 10 * error)} ({number(error, 10 * error)})"

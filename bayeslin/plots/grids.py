@@ -54,6 +54,8 @@ def grid_curves(
     gap = np.ptp(knots) / max(len(knots) - 1, 1) or 1
     values = table[measure].to_numpy(float)
     errors = 2 * table["mcse" if measure == "coverage" else f"{measure}_mcse"].fillna(0).to_numpy()
+    bounds = (0, 1) if measure == "coverage" else (-np.inf, np.inf)
+    ends = np.clip([values - errors, values + errors], *bounds)
     series = names.unique()
     for k, name in enumerate(series):
         mine = np.flatnonzero((names == name) & np.isfinite(values))
@@ -65,7 +67,7 @@ def grid_curves(
         ax.errorbar(
             knots[codes[mine]] + shift,
             values[mine],
-            errors[mine],
+            np.abs(ends - values)[:, mine],
             fmt=style,
             color=colour,
             ms=4,
@@ -77,20 +79,19 @@ def grid_curves(
     reference = {"coverage": [level], "bias": [0.0]}.get(measure, [])
     for height in reference:
         ax.axhline(height, color=MUTED, ls="--", lw=1, zorder=0)
-    ends = np.concatenate([values - errors, values + errors, reference or [0.0]])
+    ends = np.append(ends, reference or [0.0])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     pad = (high - low) / 25 or 0.05
     low, high = low - pad * bool(reference), high + pad
     few_ticks(ax.yaxis)
     if measure == "coverage":
-        low, high = max(low, -0.01), min(high, 1.005)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     if ax.get_legend_handles_labels()[1]:
         legend_above(ax, low, high, columns=3 if max(map(len, series)) < 13 else 2)
     else:
         ax.set_ylim(low, high)
     step = -(-len(ticks) // 8) if numeric else 1
-    labels = [f"{each:g}" if numeric else short(each, 16) for each in ticks[::step]]
+    labels = [f"{each:g}" if numeric else short(each, 22) for each in ticks[::step]]
     slant = {"rotation": 20, "ha": "right"} if max(map(len, labels)) * len(labels) > 52 else {}
     ax.set_xticks(knots[::step], labels, minor=False, **slant)
     ax.set(

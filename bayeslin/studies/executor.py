@@ -1,6 +1,5 @@
 """Running a study's jobs: here, on all cores, or on a cluster, with the same rows from each."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
 from bayeslin.studies.checkpoints import Checkpoint
 from bayeslin.studies.ledger import Ledger
-from bayeslin.studies.pools import Pool, cluster_pool, local_pool
+from bayeslin.studies.pools import Pool, check_client, cluster_pool, local_pool
 from bayeslin.studies.progress import Meter
 from bayeslin.studies.rows import check_size
 from bayeslin.studies.schedule import Schedule
@@ -62,12 +61,8 @@ class Runner:
             )
         if progress not in (None, True, False):
             raise InputError(f"progress must be True, False or None; got {progress!r}.")
-        if client is not None and not isinstance(
-            client, getattr(sys.modules.get("distributed"), "Client", ())
-        ):
-            raise InputError(f"client must be a distributed.Client; got {type(client).__name__}.")
-        if client is not None and client.status != "running":
-            raise InputError(f"The Dask client is {client.status}. Connect a new one.")
+        if client is not None:
+            check_client(client)
         store = None if checkpoint is None else Checkpoint(checkpoint)
         seed = store.seed(seed) if store else checked_seed(seed)
         if INSIDE_TASK.get():  # A study within a replicate: the cores and the bar are taken.

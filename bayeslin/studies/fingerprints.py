@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslin.errors import InputError
 from bayeslin.inference.solution import Solution
 from bayeslin.model.specification import Specification
 
@@ -23,7 +24,13 @@ def fingerprint(value: Any) -> str:
 
     Comments, line numbers and file names do not count. Installed code counts by its name alone.
     """
-    return _digest(value, ()).hex()
+    try:
+        return _digest(value, {}).hex()
+    except RecursionError:
+        raise InputError(
+            "A function of this study refers to an object too deep for a checkpoint to compare, "
+            "such as a PyMC model. Build that object inside the function."
+        ) from None
 
 
 def model_settings(spec: Specification) -> list[Any]:
@@ -50,18 +57,21 @@ def is_installed(module: str | None) -> bool:
     return top != "__main__" and bool(file) and any(map(Path(str(file)).is_relative_to, homes))
 
 
-def _digest(value: Any, within: tuple[int, ...]) -> bytes:
+def _digest(value: Any, seen: dict[int, tuple[Any, bytes]]) -> bytes:
+    """`seen` holds each object as well as its digest, so that no id is reused."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):
         content = value
     elif value is None or isinstance(value, str | int | float | complex | range | PurePath):
         content = repr(value).encode()
-    elif id(value) in within:
-        content = b"itself"
+    elif id(value) in seen:
+        content = seen[id(value)][1]
     else:
-        digests = [_digest(part, (*within, id(value))) for part in _parts(value)]
+        seen[id(value)] = value, b"itself"
+        digests = [_digest(part, seen) for part in _parts(value)]
         content = b"".join(sorted(digests) if isinstance(value, set | frozenset) else digests)
+        seen[id(value)] = value, content
     return hashlib.sha256(content).digest()[:16]
 
 

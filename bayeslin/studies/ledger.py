@@ -1,7 +1,7 @@
 """A study's rows as they arrive: kept, checked for a plain mistake, and checkpointed."""
 
+import math
 import time
-from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,7 @@ from bayeslin.studies.checkpoints import Checkpoint
 from bayeslin.studies.rows import assembled, check_size, stacked
 
 TRIALS = 20
-"""A method that raises this often, in every cell, before it has once worked, is a mistake."""
+"""A method that raises in this many first replicates, spread over all cells, is a mistake."""
 
 
 class Ledger:
@@ -22,8 +22,7 @@ class Ledger:
         self._started, self._next_save = time.monotonic(), 0.0
         self._widths: dict[int, float] = {}
         self._working: set[Any] = set()
-        self._failures: dict[Any, Counter[int]] = {}
-        self._first_errors: dict[Any, str] = {}
+        self._failures: dict[Any, dict[tuple[int, int], str]] = {}
 
     @property
     def sound(self) -> bool:
@@ -48,17 +47,18 @@ class Ledger:
             self.save()
 
     def _watch(self, rows: pd.DataFrame) -> None:
+        """It waits for each cell's first replicates, since failures arrive sooner than fits."""
         methods, raised = _methods(rows), _raised(rows)
         self._working.update(methods[~raised].unique())
         for method in self._working:
             self._failures.pop(method, None)
+        depth = math.ceil(TRIALS / self._cells)
         for index in rows.index[raised & ~methods.isin(self._working)]:
-            method = methods[index]
-            self._first_errors.setdefault(method, rows.at[index, "error"])
-            self._failures.setdefault(method, Counter())[rows.at[index, "cell"]] += 1
-        for method, counts in self._failures.items():
-            if len(counts) == self._cells and counts.total() >= TRIALS:
-                raise _mistake(method, self._first_errors[method])
+            errors = self._failures.setdefault(methods[index], {})
+            if (replicate := rows.at[index, "replicate"]) < depth:
+                errors[rows.at[index, "cell"], replicate] = rows.at[index, "error"]
+            if len(errors) == depth * self._cells:
+                raise _mistake(methods[index], errors[0, 0])
 
     def save(self) -> None:
         """Saves grow rarer, so that a crash costs a twentieth of the time run, or a minute."""

@@ -78,6 +78,15 @@ def local_pool(jobs: Sequence[Job], processes: int) -> Iterator[Pool]:
         executor.shutdown(kill_workers=True)
 
 
+def check_client(client: Any) -> None:
+    """Whoever holds a client has imported `distributed` already."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None or not isinstance(client, distributed.Client):
+        raise InputError(f"client must be a distributed.Client; got {type(client).__name__}.")
+    if client.status != "running":
+        raise InputError(f"The Dask client is {client.status}. Connect a new one.")
+
+
 @contextmanager
 def cluster_pool(jobs: Sequence[Job], client: Any) -> Iterator[Pool]:
     """A plugin carries the jobs, so a worker that joins or restarts gets them too."""

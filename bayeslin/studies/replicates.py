@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Ints
 from bayeslin.design import independent_columns
 from bayeslin.model.sieve import SELECTORS
 from bayeslin.model.specification import Specification
@@ -72,15 +73,27 @@ class CoverageJob:
                 marginals = fit_batch(other, sample, rngs, self.method).marginals
                 kinds[choice] = credible(marginals, self.level, truth)
         details: dict[str, Any] = {
-            "engine": pd.Categorical(fits.engine, ENGINES),
+            "engine": labels(fits.engine, ENGINES),
             "endpoint_mcse": fits.marginals.error * fits.marginals.sd,
             **fits.details,
-            "note": pd.Categorical(fits.note),
+            "note": labels(fits.note, sorted(set(fits.note))),
         }
         if len(truth) > 1:
             kept = independent_columns(spec.targets.matrix.T)
             details["ellipsoid"] = ellipsoid_level(fits.marginals, truth, kept)
         return tidy(replicates, spec.targets.names, truth, kinds, details)
+
+
+def labels(values: np.ndarray, names: Sequence[str]) -> pd.Categorical:
+    return _coded(np.array([names.index(value) for value in values]), names)
+
+
+def _coded(codes: Ints, names: Sequence[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=_categories(tuple(names)), validate=False)
+
+
+_categories = lru_cache(maxsize=64)(pd.CategoricalDtype)
+"""Batches share these, or pandas would check and hash the names again for each."""
 
 
 def tidy(
@@ -105,8 +118,8 @@ def tidy(
     }
     columns = {
         "replicate": np.asarray(replicates)[member],
-        "target": pd.Categorical.from_codes(target, targets, validate=False),
-        "interval": pd.Categorical.from_codes(kind, list(kinds), validate=False),
+        "target": _coded(target, targets),
+        "interval": _coded(kind, list(kinds)),
         "lower": stacked("lower"),
         "upper": stacked("upper"),
         "true_value": np.broadcast_to(truth, (len(replicates), len(targets)))[member, target],

@@ -50,8 +50,9 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def assembled(frames: Sequence[pd.DataFrame], replicates: int) -> pd.DataFrame:
     """The first `replicates` of every cell in order, each with all its targets and intervals."""
     rows = stacked(frames)
-    rows = rows[rows["replicate"].to_numpy() < replicates]
-    rows = rows.take(np.lexsort((rows["replicate"], rows["cell"]))).reset_index(drop=True)
+    numbers = rows["replicate"].to_numpy()
+    order = np.lexsort((numbers, rows["cell"].to_numpy()))
+    rows = rows.take(order[numbers[order] < replicates]).reset_index(drop=True)
     if "error" in rows:
         rows = _completed(rows, replicates)
     unused = [name for name in _OPTIONAL if name in rows and rows[name].isna().all()]
