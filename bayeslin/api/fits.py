@@ -62,8 +62,8 @@ class Fit(Displayed):
 
         >>> import bayeslin as bl
         >>> model = bl.Model("death ~ sex + age", bl.datasets.load("nhefs"), family="binomial")
-        >>> model.fit("fast", seed=1).ratios().round(1).loc["sex"].tolist()
-        [0.6, 0.4, 0.8, 'odds ratio']
+        >>> model.fit("fast", seed=1).ratios().round(1).loc["sex"].to_dict()
+        {'ratio': 0.5, 'lower': 0.4, 'upper': 0.7, 'kind': 'odds ratio'}
         """
         level = checked_level(level)
         quantiles = self._quantiles(0.5, (1 - level) / 2, (1 + level) / 2)

@@ -89,6 +89,8 @@ def check(fit):
 def coverage(fit, truth="fitted"):
     study = bl.coverage(fit.model, truth, replicates=4, seed=1, n_jobs=1, progress=False)
     assert study.replicates["replicate"].nunique() == 4, "a replicate is missing"
+    errors = study.replicates.get("error", pd.Series()).dropna()
+    assert not any(errors), f"a replicate raised {set(errors)}"
     assert "Coverage" in repr(study)
 
 
