@@ -56,7 +56,7 @@ def findings(report: bl.Report) -> pd.DataFrame:
 
 def main() -> None:
     page = Page(__doc__)
-    replicates = page.size(1000, 8)
+    replicates = page.size(400, 4)
     warnings.simplefilter("ignore", bl.BayeslinWarning)  # the page states each doubt
     cases = {
         "Saturation curve": (saturation_curve(), CURVE, ["top", "half"]),
@@ -73,7 +73,7 @@ def main() -> None:
             {check.joint}. Intervals are at 95%, and their coverage is over {replicates:,} data sets
             simulated from the model with {values}. {" ".join(report.doubts)}"""
         )
-        page.table(findings(report))
+        page.table(findings(report), digits=4)
         for name, ax in zip(targets, row, strict=True):
             bl.plots.density(check, name, ax=ax)
             ax.set(title=title, xlabel=f"{check.scales.get(name, '')} {name}".strip())

@@ -15,7 +15,9 @@ def headline(graph: Graph) -> str:
 
 def priors(model: pm.Model) -> dict[str, str]:
     """As PyMC prints them."""
-    return {rv.name: pm.printing.str_for_dist(rv).removeprefix(f"{rv.name} ~ ") for rv in model.free_RVs}
+    return {
+        rv.name: pm.printing.str_for_dist(rv).removeprefix(f"{rv.name} ~ ") for rv in model.free_RVs
+    }
 
 
 def remarks(graph: Graph, targets: Targets, truth: str) -> list[str]:

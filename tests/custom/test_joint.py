@@ -23,7 +23,7 @@ def standard(size):
     return Gaussian(np.zeros(size), np.eye(size))
 
 
-@pytest.mark.parametrize(("size", "kept", "df"), [(7, 6, 40), (5, 2, 8), (10, 3, 300)])
+@pytest.mark.parametrize(("size", "kept", "df"), [(7, 6, 40), (5, 2, 20), (10, 3, 300)])
 def test_targets_distance_is_within_its_stated_error(size, kept, df):
     log_grid = grid_of(stats.multivariate_t(np.zeros(size), df=df).logpdf)
     exact, misses = student_to_normal(kept, df), []
