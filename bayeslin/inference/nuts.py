@@ -97,7 +97,7 @@ def sample_nuts(
             _COMPILED.clear()
         _COMPILED[form] = nutpie.compile_pymc_model(pymc_model(spec, posterior, data))
     compiled = _COMPILED[form]
-    used = {name: value for name, value in data.items() if name in compiled.shared_var_keys}
+    used = {each.name: data[each.name] for each in compiled.shared_var_keys if each.name in data}
 
     dimension = compiled.n_dim
     compiled = replace(
