@@ -28,10 +28,10 @@ _SPIKE = 1e-6
 """The sd, in noise levels, that stands for an omitted term, so that all lengths share one space."""
 
 
-def grid(spec: Specification, layout: Layout) -> list[tuple[float, int]]:
+def _grid(spec: Specification, layout: Layout, frame: Frame) -> list[tuple[float, int]]:
     """The equally likely values of (tau, length)."""
     spare = [
-        len(sieve.columns(sieve.cap)[unshrunk:])
+        np.isin(frame.index, sieve.columns(sieve.basis.size)[unshrunk:]).sum()
         for sieve, unshrunk in zip(spec.sieves, layout.unshrunk, strict=True)
         if sieve.prior.startswith("random_truncation")
     ]
@@ -49,7 +49,7 @@ def learnt_ridges(
     noise = np.sqrt(
         take(estimate.sample.frequency, members).sum(1) / np.vecdot(estimate.fisher[members], w)
     )
-    scale, length = np.array(grid(spec, layout)).T[..., None]
+    scale, length = np.array(_grid(spec, layout, frame)).T[..., None]
     base = spec.ridge(frame)
     ridge = np.tile(base, (len(members), len(scale), 1))
     noise = noise[:, None, None]

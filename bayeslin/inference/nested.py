@@ -1,6 +1,6 @@
 """Fits at every size of one smooth, from a single factorisation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Working:
     w: Floats
     rows: Floats
     """How many observations each member has."""
+    pearson: Floats
+    """Each row's squared standardised residual, over the member's average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Nested:
     """(batch, targets, sizes), per unit of `dispersion`."""
     effects: Floats
     """(batch, sizes - 1): the response's component along each added term."""
+    unevenness: Floats
+    """(batch, sizes - 1): the residual variance where each term is large, over its average."""
     dispersion: Floats
     """(batch,): the residual variance at the largest size."""
     freedom: Floats
@@ -56,17 +60,21 @@ def index_of(spec: Specification, sizes: list[int] | tuple[int, ...]) -> Ints:
 def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
     frame = spec.frame(index_of(spec, sizes))
     density = spec.likelihood(frame, sample)
-    rows = sample.frequency.sum(axis=1)
     if spec.family.least_squares:
-        beta = regress(density, density.y, density.w)
-        return Working(frame.index, beta, density.y - density.predictor(beta), density.w, rows)
-    # A pilot need not be the MLE; the ridge keeps it finite under separation or collinearity.
-    density.penalty.ridge[:, : frame.columns.p] += 0 if spec.family.location else 1e-2
-    theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point
-    fisher = spec.family.expected_information(density.predictor(theta), density.scales(theta))
-    residual = density.rows(theta).score[0] / (fisher + 1e-300)
-    w = density.w if spec.family.flat_information else density.w * fisher
-    return Working(frame.index, theta[:, : frame.columns.p], residual, w, rows)
+        theta, w = regress(density, density.y, density.w), density.w
+        residual = density.y - density.predictor(theta)
+    else:
+        if not spec.family.location:  # a ridge keeps the pilot finite under separation
+            ridge = density.penalty.ridge + 0.01 * (np.arange(frame.size) < frame.columns.p)
+            density = replace(density, penalty=replace(density.penalty, ridge=ridge))
+        theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point
+        fisher = spec.family.expected_information(density.predictor(theta), density.scales(theta))
+        residual = density.rows(theta).score[0] / (fisher + 1e-300)
+        w = density.w if spec.family.flat_information else density.w * fisher
+    rows, squares = sample.frequency.sum(axis=1), w * residual**2
+    average = squares.sum(axis=1) / rows + 1e-300
+    pearson = squares / (np.maximum(sample.frequency, 1) * average[:, None])
+    return Working(frame.index, theta[:, : frame.columns.p], residual, w, rows, pearson)
 
 
 def nested_fits(
@@ -93,11 +101,13 @@ def nested_fits(
     remainder = np.vecdot(weighted, working.residual) - np.vecdot(explained, explained)
 
     loadings = frame.project(spec.targets.matrix)[:, order] @ whiten.mT
+    reach = frame.columns.t[last].T ** 2
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
         estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],
         variances=np.pad(loadings**2, zero).cumsum(axis=-1)[..., first:],
         effects=effects[:, first:],
+        unevenness=(working.w * working.pearson) @ reach / (working.w @ reach + 1e-300),
         dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
         freedom=freedom,
     )

@@ -123,7 +123,7 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
 def size_by(rule: str, spec: Specification, fits: Nested, rows: Floats) -> Ints:
     """Each member's size under `rule`, before any cap."""
     if rule == "akaike":
-        return _for_response(fits, np.ones(1))
+        return _akaike(fits.effects, fits.dispersion)
     if rule != "default":
         variances = fits.variances * fits.dispersion[:, None, None]
         paths = (
@@ -146,8 +146,13 @@ def _akaike(effects: Floats, variance: Floats) -> Ints:
 
 
 def _for_response(fits: Nested, penalty: Floats) -> Ints:
-    """Akaike's size, with its penalty multiplied by `penalty`."""
-    return _akaike(fits.effects, fits.dispersion * penalty)
+    """Akaike's size, with its penalty multiplied by `penalty`.
+
+    A term that lies where the noise is much larger than elsewhere is judged against that noise.
+    Otherwise a few wild rows in a tail of z would send the size to the cap.
+    """
+    noise = np.where(fits.unevenness > 2, fits.unevenness, 1)
+    return _akaike(fits.effects / np.sqrt(noise), fits.dispersion * penalty)
 
 
 def _for_targets(spec: Specification, fits: Nested, penalty: Floats) -> Ints:
