@@ -196,6 +196,4 @@ def unweighted(model: Model) -> Model:
         return model
     whole("The total of the weights", model._spec.n_obs, most=MAX_SIMULATED_ROWS)
     rows = design.table.index.repeat(design.weights.astype(int))
-    return model.with_data(
-        design.table.loc[rows].assign(**{str(design.weights_column): 1}), weights=None
-    )
+    return model.with_data(design.table.loc[rows].assign(**{str(design.weights_column): 1}))

@@ -42,10 +42,9 @@ class Plan(Displayed):
         """By target: `tv_predicted` at the design's size, and the `n_needed` to bring it down to
         the tolerance, with rows in the design's proportions. That is blank if out of all reach."""
         rows = self._expansion.rows_needed(self.n_obs, self.tolerance)
-        reached = self._expansion.scaled(rows / self.n_obs).distance() <= self.tolerance
         columns = {
             "tv_predicted": self._expansion.distance(),
-            "n_needed": pd.array(np.where(reached & (rows < 1e18), rows, np.nan), "Int64"),
+            "n_needed": pd.array(rows, "Int64"),
         }
         return pd.DataFrame(columns, pd.Index(self._spec.targets.names, name="target"))
 

@@ -5,12 +5,12 @@ import numpy as np
 from bayeslin.arrays import Floats, quiet
 from bayeslin.diagnostics.expectation import Expected
 from bayeslin.errors import InputError
-from bayeslin.inference.gaussian import Gaussian, positive
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.sizes import Sizing, layouts
 from bayeslin.inference.solution import Solution
 from bayeslin.model.frame import Frame
 from bayeslin.model.specification import Specification
-from bayeslin.theory.prediction import Expansion, expand, mean_shift
+from bayeslin.theory.prediction import Expansion, expand, recentred
 
 
 @quiet
@@ -25,12 +25,8 @@ def planned_expansion(spec: Specification, predictor: Floats, scales: Floats) ->
         inflation = spec.n_obs / (spec.n_obs - frame.columns.p)
         reference = Gaussian(reference.mean, reference.covariance * inflation)
     posterior = likelihood.with_penalty(spec.posterior(frame, spec.sample).penalty)
-    centre = posterior.peak(mle.mean)
-    if spec.family.free:  # as on data, the scales are expanded about their means
-        move = mean_shift(posterior.score, centre)
-        move[: frame.columns.p] = 0
-        point = centre.mean + move.clip(-0.5, 0.5)
-        centre = Gaussian(point, np.linalg.inv(positive(posterior.information(point[None])[0])))
+    mode = posterior.peak(mle.mean)
+    centre = recentred(posterior.score, posterior.information, mode, frame.columns.p)
     return expand(posterior.score, posterior.information, centre, functionals, reference)
 
 

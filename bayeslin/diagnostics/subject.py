@@ -1,5 +1,6 @@
 """A bayeslin model's posterior, prepared for the check."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,10 @@ from bayeslin.diagnostics.assessment import Subject
 from bayeslin.diagnostics.marginal import Curve
 from bayeslin.diagnostics.mcmc import health
 from bayeslin.inference.exact import is_exact, student_form
-from bayeslin.inference.gaussian import Gaussian, positive
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.solution import Solution
-from bayeslin.theory.prediction import Expansion, expand, mean_shift
+from bayeslin.theory.prediction import Expansion, expand, recentred
 
 
 @quiet
@@ -50,19 +51,19 @@ def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Sub
 
 
 def expansion_of(solution: Solution, functionals: Floats, marginal: Gaussian) -> Expansion:
-    """About the mode, with the scales moved to their means: fitted values pull them far from it."""
+    """Of the posterior's leading piece."""
     density = solution.posterior.density.take(np.array([solution.leading]))
 
     def information(points: Floats) -> Floats:
         return density.derivatives(points)[1]
 
-    centre, p = solution.laplace, density.columns.p
-    if density.family.free:
-        move = mean_shift(density.score, centre)
-        move[:p] = 0
-        point = centre.mean + move.clip(-0.5, 0.5)
-        centre = Gaussian(point, np.linalg.inv(positive(information(point[None])[0])))
-    return expand(density.score, information, centre, functionals, marginal)
+    centre = recentred(density.score, information, solution.laplace, density.columns.p)
+    found = expand(density.score, information, centre, functionals, marginal)
+    if not density.penalty.flat:
+        return found
+    # With no prior, any change of width comes from the scales' move, so it is the nuisance's.
+    widening = (1 + found.stretch) * (1 + found.widening) - 1
+    return replace(found, stretch=np.zeros_like(widening), widening=widening)
 
 
 def _closed_forms(solution: Solution, functionals: Floats) -> list[Curve] | None:

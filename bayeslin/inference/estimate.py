@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Mask
+from bayeslin.arrays import Floats, Mask, quiet
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.modes import Starts, all_modes, rival_starts
@@ -68,10 +68,11 @@ class Estimate:
             out[:, i - p] = held * self.gaussian.covariance[:, i, i] > 0.1
         return out
 
+    @quiet
     def dispersion(self) -> Floats:
-        """Pearson's statistic over its degrees of freedom: near 1 if the variance is as modelled."""
+        """Pearson's statistic per degree of freedom: near 1 if the variance is as modelled."""
         ratio = self.rows.score[0] ** 2 / (self.fisher + 1e-300)
-        return np.vecdot(ratio, self.density.w) / self.freedom
+        return np.vecdot(ratio, self.density.w) / np.where(self.freedom > 0, self.freedom, np.nan)
 
     @cached_property
     def rows(self) -> Derivatives:

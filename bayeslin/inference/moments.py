@@ -104,7 +104,9 @@ def by_moments(
     mean, root = posterior.bulk.gaussian.mean, posterior.bulk.gaussian.root
     targets = _targets(posterior, root, functionals)
     # Draws from a Gaussian rarely visit a long tail, so they cannot be left to reveal one.
-    rows = rows[(np.abs(targets.third[rows]) <= effort.skewness).all(axis=1)]
+    # With few parameters that tail holds nearly all the error, and the general path is cheap.
+    limit = effort.skewness * (0.7 if size <= 3 else 1)
+    rows = rows[(np.abs(targets.third[rows]) <= limit).all(axis=1)]
     most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
 
     t, log_w = np.empty((len(rows), q, 0), np.float32), np.empty((len(rows), 2, 0))
@@ -116,7 +118,7 @@ def by_moments(
         t = np.concatenate([t, targets.loadings[rows] @ z.mT], axis=-1, dtype=np.float32)
         log_w = np.concatenate([log_w, more + np.vecdot(z, z)[:, None] / 2], axis=-1)
 
-        weights = _Weights(log_w, targets.controlled[rows])
+        weights = _Weights(log_w, targets.controlled[rows], size)
         # What a long tail hides from a Gaussian's draws comes to light only slowly.
         hidden = 0.6 * targets.third[rows] ** 2 * (_FIRST_PAIRS / t.shape[-1]) ** 0.25
         error = np.hypot(weights.endpoint_error(t), hidden)
@@ -137,7 +139,7 @@ def by_moments(
 class _Weights:
     """What is left of w - 1 for the draws to estimate, split by its symmetry within a pair."""
 
-    def __init__(self, log_w: Floats, controlled: Mask) -> None:
+    def __init__(self, log_w: Floats, controlled: Mask, size: int) -> None:
         top = log_w.max(axis=(1, 2), keepdims=True)
         r = (log_w - top).astype(np.float32)
         w = np.exp(r)
@@ -149,8 +151,10 @@ class _Weights:
         r -= r.mean(axis=(1, 2), keepdims=True)
         np.subtract(rest, r, out=rest, where=self.controlled[:, None, None])
         self.odd, self.even = (rest[:, 0] - rest[:, 1]) / 2, (rest[:, 0] + rest[:, 1]) / 2
-        # The remainder is about (log w)^2 / 2, whose variance a small sample tends to miss.
-        expected = np.where(self.controlled, np.minimum(3 * self.uneven, 0.5) * self.uneven, 0)
+        # The remainder is about (log w)^2 / 2. A small sample misses much of its variance, the
+        # more so when it lies in few dimensions.
+        ratio = np.minimum((3 + 120 / size**2) * self.uneven, 0.5)
+        expected = np.where(self.controlled, ratio * self.uneven, 0)
         self.variance = np.maximum((rest**2).mean(axis=(1, 2)), expected)
 
     def endpoint_error(self, t: Floats) -> Floats:

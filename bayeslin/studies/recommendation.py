@@ -52,9 +52,9 @@ class Evidence:
         rows = self.studies[truth]
         return rows[name].to_numpy()[(rows["interval"] == kind).to_numpy()]
 
-    def fails(self, truth: str, kind: str) -> bool:
+    def fails(self, truth: str, kind: str, errors: int = 2) -> bool:
         row = self.summaries[truth].loc[kind]
-        return bool(row["coverage"] + 2 * row["mcse"] < self.level - SLACK)
+        return bool(row["coverage"] + errors * row["mcse"] < self.level - SLACK)
 
     def covers(self, truth: str, kind: str) -> str:
         row = self.summaries[truth].loc[kind]
@@ -117,7 +117,9 @@ def recommend(target: str, evidence: Evidence) -> Recommendation:
         and (kind != "robust" or evidence.sandwich_usable)
         and not any(evidence.fails(truth, kind) for truth in truths)
     ]
-    if passing:
+    # One that passes only by the benefit of the doubt gives way to one that reaches the mark.
+    clear = [kind for kind in passing if not any(evidence.fails(t, kind, 0) for t in truths)]
+    if passing := clear or passing:
         kind = str((observed["upper"] - observed["lower"])[passing].idxmin())
         return choose(
             kind, f"{cause} The {kind} interval covers {evidence.covers(truths[0], kind)}."

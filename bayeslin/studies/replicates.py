@@ -60,7 +60,7 @@ class CoverageJob:
         spec, truth = self.truth.spec, self.truth.values
         rngs = [stream(self.seed, 0, replicate) for replicate in replicates]
         sample = self.truth.sample(rngs)
-        fits = fit_batch(spec, sample, rngs, self.method)
+        fits = fit_batch(spec, sample, rngs, self.method, (truth, self.level))
         kinds = intervals(spec, fits.errors, fits.marginals, self.level, truth)
         for choice in self.compare:
             other = spec.with_sieves(choice)

@@ -19,8 +19,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from bayeslin.arrays import Floats
-from bayeslin.inference.gaussian import Gaussian
+from bayeslin.arrays import Floats, quiet
+from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.inference.moments import cornish_fisher
 
 type Batched = Callable[[Floats], Floats]
@@ -75,19 +75,24 @@ class Expansion:
         heights = np.diff(ndtr(_Z))[open_] / widths[open_]
         return np.interp(points, (edges[:-1] + widths / 2)[open_], heights, 0, 0)
 
+    @quiet
     def distance(self) -> Floats:
         """The total variation between that approximation and the reference."""
         excess = np.diff(ndtr(_Z)) - np.diff(ndtr(self.quantiles(_Z)))
         return np.clip(excess, 0, None).sum(axis=1)
 
+    @quiet
     def rows_needed(self, rows: int, tolerance: float = GOOD) -> Floats:
-        """The number of such rows at which the predicted distance falls to `tolerance`."""
+        """The number of such rows at which the predicted distance falls to `tolerance`.
+
+        NaN where no realistic number would do.
+        """
         low, high = np.full(len(self.shift), -20.0), np.full(len(self.shift), 30.0)
         for _ in range(24):
             middle = (low + high) / 2
             far = ~(self.scaled(np.exp(middle)).distance() <= tolerance)
             low, high = np.where(far, middle, low), np.where(far, high, middle)
-        return np.where(np.isfinite(self.offset), np.ceil(rows * np.exp(high)), np.nan)
+        return np.where(high < 20, np.ceil(rows * np.exp(high)), np.nan)
 
     def causes(self) -> dict[str, Floats]:
         """The distance that each cause would produce alone. Distances do not add."""
@@ -112,6 +117,19 @@ def mean_shift(score: Batched, centre: Gaussian) -> Floats:
         for part in np.array_split(steps, len(steps))
     )
     return centre.covariance @ (here + bend / (2 * _STEP**2))
+
+
+def recentred(score: Batched, information: Batched, mode: Gaussian, coefficients: int) -> Gaussian:
+    """The mode with its scales moved to their means, which fitted values pull far from it.
+
+    The scales are the coordinates after the first `coefficients`.
+    """
+    if coefficients == len(mode.mean):
+        return mode
+    move = mean_shift(score, mode)
+    move[:coefficients] = 0
+    point = mode.mean + move.clip(-0.5, 0.5)
+    return Gaussian(point, np.linalg.inv(positive(information(point[None])[0])))
 
 
 def expand(
