@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.floating[Any]]
 type Ints = NDArray[np.integer[Any]]
 type Mask = NDArray[np.bool_]
+type Precision = type[np.floating[Any]]
 
 
 def quiet[**P, R](function: Callable[P, R]) -> Callable[P, R]:

@@ -12,7 +12,7 @@ SHAPES = {"negative_binomial": {"shape": 3.0}, "student_t": {"sigma": 1.0, "nu":
 
 
 def regression(family: str, n: int, p: int) -> tuple[bl.Model, dict[str, float]]:
-    """An intercept and p - 1 normal covariates whose predictor has unit variance, with its truth."""
+    """An intercept and p - 1 normal covariates, with unit signal variance; and the truth."""
     rng = np.random.default_rng([n, p])
     table = pd.DataFrame(rng.normal(size=(n, p - 1))).add_prefix("x")
     slopes = pd.Series(rng.choice([-1, 1], p - 1) / np.sqrt(p - 1), table.columns)

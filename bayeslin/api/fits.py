@@ -43,9 +43,6 @@ class Fit(Displayed):
     _shape: tuple[int, int]
     _chains: Chains | None
 
-    def __post_init__(self) -> None:
-        idata.check_draws(self.model._solution, self._shape[0] * self._shape[1])
-
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By coefficient: the `mean`, the `sd`, and the equal-tailed interval `lower`, `upper`.
 

@@ -51,7 +51,7 @@ class Mle(Displayed):
 
     @property
     def dispersion(self) -> float:
-        """Pearson's statistic over its degrees of freedom: near 1 if the variance is as modelled."""
+        """Pearson's statistic per degree of freedom: near 1 if the variance is as modelled."""
         return float(self._solution.estimate.dispersion()[0])
 
     @property

@@ -20,6 +20,7 @@ from bayeslin.errors import warn
 from bayeslin.families import make_family
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.engines import METHODS, answer
+from bayeslin.inference.idata import check_draws
 from bayeslin.inference.nuts import graph_data, pymc_model
 from bayeslin.inference.solution import Solution
 from bayeslin.model import description
@@ -190,6 +191,7 @@ class Model(Displayed):
         )
         solution, rngs = self._solution, [np.random.default_rng(seed)]
         posterior = solution.posterior
+        check_draws(solution, effort.chains * effort.draws)
         for doubt in (*doubts.about_estimate(solution), *doubts.about_prior(solution)):
             warn(doubt)
         found = quiet(answer)(
@@ -205,7 +207,8 @@ class Model(Displayed):
         )
         if fit.health and fit.health.problems:
             warn(
-                f"NUTS may not have converged: {'; '.join(fit.health.problems)}. Try more draws or tuning."
+                f"NUTS may not have converged: {'; '.join(fit.health.problems)}. "
+                "Try more draws or tuning."
             )
         if log_likelihood:
             fit.add_log_likelihood()

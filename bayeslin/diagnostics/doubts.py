@@ -22,9 +22,9 @@ def about_estimate(solution: Solution) -> list[str]:
     spec, estimate, doubts = solution.spec, solution.estimate, []
     if solution.separated:
         doubts.append(
-            f"The data show separation: the likelihood keeps rising along {_names(solution.separated)}, "
-            "so there is no finite MLE and no Bernstein-von Mises Gaussian there. Any posterior "
-            "for these coefficients depends on the prior."
+            "The data show separation: the likelihood keeps rising along "
+            f"{_names(solution.separated)}, so there is no finite MLE and no Bernstein-von Mises "
+            "Gaussian there. Any posterior for these coefficients depends on the prior."
         )
     scales = estimate.density.scales(estimate.mode.point)[0]
     for each, s, stuck in zip(spec.family.free, scales, estimate.at_boundary()[0], strict=True):

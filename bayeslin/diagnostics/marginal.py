@@ -39,7 +39,7 @@ class Curve:
 
     @classmethod
     def normalised(cls, grid: Floats, versions: Floats, error: float = 0.0, draws: int = 0) -> Self:
-        return cls(grid, versions / np.trapezoid(versions, grid)[:, None], error, draws)
+        return cls(grid, versions / np.expand_dims(np.trapezoid(versions, grid), 1), error, draws)
 
     @classmethod
     def exact(cls, log_density: Callable[[Floats], Floats], centre: float, scale: float) -> Self:
@@ -69,7 +69,9 @@ class Curve:
     def statistics(self) -> tuple[Floats, Floats]:
         """The mean, sd, 2.5% and 97.5% points, and their errors."""
         mean = np.trapezoid(self.versions * self.grid, self.grid)
-        sd = np.sqrt(np.trapezoid(self.versions * (self.grid - mean[:, None]) ** 2, self.grid))
+        sd = np.sqrt(
+            np.trapezoid(self.versions * (self.grid - np.expand_dims(mean, 1)) ** 2, self.grid)
+        )
         table = np.column_stack([mean, sd, self.quantiles(np.array([0.025, 0.975]))])
         floor = 10 * (self.interpolation_error + _ARITHMETIC) * sd[0]
         return table[0], np.hypot(error_of(table[1:] - table[0]), floor)

@@ -13,6 +13,9 @@ from bayeslin.families.links import Link
 
 type Simulator = Callable[[np.random.Generator], Any]
 
+_AT_LIMIT = 21.0
+"""Past this log shape a family is its limit, and its log-gamma terms are only rounding error."""
+
 FAMILIES: dict[str, type["Family"]] = {}
 
 
@@ -85,7 +88,10 @@ class Family(ABC):
 
     def values(self, s: Floats) -> list[Any]:
         """Every parameter's value, shaped to broadcast against rows."""
-        free = (each.value(s[..., i, None]) for i, each in enumerate(self.free))
+        free = (
+            each.value(np.minimum(s[..., i, None], _AT_LIMIT) if each.limits else s[..., i, None])
+            for i, each in enumerate(self.free)
+        )
         return [
             np.array([self.known[each.role]]) if each.role in self.known else next(free)
             for each in self.parameters
@@ -134,6 +140,11 @@ class Family(ABC):
     def recession(self, y: Floats) -> Floats:
         """+1 or -1 where a row's likelihood rises all the way to an infinite predictor, else 0."""
         return np.zeros_like(y)
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether some responses are fitted best by an infinite predictor."""
+        return bool(self.recession(np.zeros(1)).any())
 
     def first_predictor(self, y: Floats, w: Floats) -> Floats:
         """A predictor near each response, for Newton's method to start from."""

@@ -44,7 +44,7 @@ def answer(
     else:
         marginals, engine = _fast(posterior, weights, rngs, effort)
     out = Answer(marginals, np.full(posterior.size, engine, dtype=object), {})
-    for member in np.flatnonzero(np.isnan(marginals.mean[:, 0])):
+    for member in np.flatnonzero(np.isnan(marginals.mean[:, 0])).tolist():
         found = None
         if method != "nuts":
             pieces, shares = posterior.pieces(member), posterior.shares(member)
@@ -85,7 +85,7 @@ def _fast(
         return pieces, engine
     out = Marginals.blank(posterior.size, len(weights))
     for member in range(posterior.size):
-        rows = posterior.rows_of(member)
-        if np.isfinite(log_mass[rows]).all():
-            out.put(np.array([member]), pieces.take(rows).mixed(softmax(log_mass[rows])))
+        own = posterior.rows_of(member)
+        if np.isfinite(log_mass[own]).all():
+            out.put(np.array([member]), pieces.take(own).mixed(softmax(log_mass[own])))
     return out, engine

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, combinations_with_replacement
 
 import numpy as np
 
@@ -90,57 +91,39 @@ class Estimate:
         weights = self.frame.project(functionals)
         response = weights @ self.gaussian.covariance  # how each estimate answers to the score
         spread = density.columns.variances(self.gaussian.covariance[:, :p, :p])
-        rows = self.rows
         bend = density.family.link.curvature(density.predictor(theta))
         pull = (spread * self.fisher * bend * density.w) @ density.columns.t.T
-        trials = 1 if self.spec.design.trials is None else self.spec.design.trials
-        scores = [score * trials for score in rows.score]
-        if self.spec.design.clusters is None:
-            slack = 1 - np.clip(spread * rows.information[0, 0] * trials, 0, 1)
-            # A row of leverage 1 has no residual, and says nothing about the variance.
-            inflation = np.sqrt(self.sample.frequency) * (slack > 1e-8) / np.maximum(slack, 1e-8)
-            robust = self._sandwich(response, [score * inflation for score in scores])
-        else:
-            robust = self._sandwich(response, [score * self.sample.frequency for score in scores])
+        robust = np.vecdot(response @ self._score_variance(spread), response)
         values = (
             theta @ weights.T,
             np.sqrt(np.vecdot(response, weights)),
-            np.sqrt(robust),
+            np.sqrt(np.abs(robust)),
             -np.matvec(response[:, :, :p], pull) / 2,
         )
         exists = self.exists(functionals)
         return Errors(*(np.where(exists, value, np.nan) for value in values))
 
-    def _sandwich(self, response: Floats, scores: list[Floats]) -> Floats:
-        """The sum of squared influences, over rows or over clusters."""
-        (batch, q, _), columns = response.shape, self.frame.columns
-        clusters, repeats = self.spec.design.clusters, self.sample.repeats
-        out = np.empty((batch, q))
-        width = int(np.clip(2**22 // columns.n, 1, q))
-        depth = max(2**16 // (width * columns.n), 1)
-        for members in (slice(i, i + depth) for i in range(0, batch, depth)):
-            for some in (slice(j, j + width) for j in range(0, q, width)):
-                part = response[members, some]
-                influence = part[..., : columns.p] @ columns.t
-                influence *= scores[0][members, None]
-                if len(scores) > 1:
-                    influence += part[..., columns.p :] @ np.stack(
-                        [s[members] for s in scores[1:]], 1
-                    )
-                if clusters is not None:
-                    order, starts = self._cluster_order
-                    influence = np.add.reduceat(influence[..., order], starts, axis=-1)
-                    # A cluster drawn k times is k clusters, not one that is k times as large.
-                    drawn = 1 if repeats is None else np.maximum(repeats[members, None], 1)
-                    influence *= np.sqrt(len(starts) / (len(starts) - 1) / drawn)
-                out[members, some] = np.vecdot(influence, influence)
-        return out
-
-    @cached_property
-    def _cluster_order(self) -> tuple[np.ndarray, np.ndarray]:
-        clusters = np.asarray(self.spec.design.clusters)
-        order = np.argsort(clusters, kind="stable")
-        return order, np.unique(clusters[order], return_index=True)[1]
+    def _score_variance(self, spread: Floats) -> Floats:
+        """The sandwich's filling: HC3, given each row's x' F^-1 x, or summed over clusters."""
+        design, frequency = self.spec.design, self.sample.frequency
+        trials = 1 if design.trials is None else design.trials
+        scores = [score * trials for score in self.rows.score]
+        if design.clusters is None:
+            slack = 1 - np.clip(spread * self.rows.information[0, 0] * trials, 0, 1)
+            # A row of leverage 1 has no residual, and says nothing about the variance.
+            w = frequency * (slack > 1e-8) / np.maximum(slack, 1e-8) ** 2
+            pairs = combinations_with_replacement(range(len(scores)), 2)
+            squares = {(i, j): scores[i] * scores[j] for i, j in pairs}
+            return self.density.summed(Derivatives(scores, squares), w)[1]
+        order = np.argsort(design.clusters, kind="stable")
+        starts = np.unique(design.clusters[order], return_index=True)[1]
+        first, *rest = ((score * frequency)[:, order] for score in scores)
+        parts = chain((first * column[order] for column in self.frame.columns.t), rest)
+        totals = np.stack([np.add.reduceat(part, starts, axis=1) for part in parts], axis=1)
+        # A cluster drawn k times is k clusters, not one that is k times as large.
+        repeats = self.sample.repeats
+        drawn = 1 if repeats is None else np.maximum(repeats[:, None], 1)
+        return (totals / drawn) @ totals.mT * (len(starts) / (len(starts) - 1))
 
     def refined(self, functionals: Floats) -> Floats:
         """A single least-squares estimate, corrected with residuals in extended precision.
@@ -166,7 +149,7 @@ def estimate(spec: Specification, frame: Frame, sample: Sample, starts: int) -> 
     if density.family.least_squares and density.penalty.flat:
         mode = least_squares(density, unbiased=True)
         return Estimate(spec, frame, sample, density, mode, {}, rival_starts(density, mode, starts))
-    first = maximise(density, first_guess(density, sample.size))
+    first = maximise(density, first_guess(density, sample.size, sample.hint))
     rivals = rival_starts(density, first, starts)
     owner, modes = all_modes(density, first, rivals)
     mode = modes.take(np.unique(owner, return_index=True)[1])

@@ -52,7 +52,7 @@ def exact_draws(posterior: Posterior, rng: np.random.Generator, count: int) -> F
         steps[piece == row] = steps[piece == row] @ root.T
     if posterior.density.family.free:
         df, stretch = student_form(posterior)
-        ratio = np.sqrt(df * stretch / rng.chisquare(df, pairs))  # sigma over its mode
+        ratio = np.sqrt((df * stretch)[piece] / rng.chisquare(df[piece]))  # sigma over its mode
         steps *= ratio[:, None]
         steps[:, p], centre[:, p] = 0, centre[:, p] + np.log(ratio)
     return rng.permutation(np.vstack([centre + steps, centre - steps]))[:count]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayeslin.arrays import Floats
-from bayeslin.inference.effort import WORST_ERROR, Effort
+from bayeslin.inference.effort import FIT, WORST_ERROR, Effort
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.proposal import Piece, Weighted, sample_all
 
@@ -55,9 +55,14 @@ def resampled(
     pieces: Sequence[Piece], shares: Floats, rng: np.random.Generator, count: int
 ) -> Floats:
     """`count` draws of equal weight, by systematic resampling."""
-    pieces, drawn = tuned_sample(pieces, shares, rng, (count + 1) // 2)
-    # Uneven weights would repeat draws, so there are more to pick from.
-    if extra := int(count * min(5 / max(drawn.efficiency, 0.01) - 5, 16) / 2):
-        drawn = Weighted.join([drawn, sample_all(pieces, shares, rng, extra)])
+    pieces, drawn = tuned_sample(pieces, shares, rng, max((count + 1) // 2, 1024))
+    # Uneven weights would repeat draws, so there must be more to pick from.
+    wanted = count * min(6 - 5 * drawn.efficiency, 2)
+    most = max(min(FIT.budget(pieces[0].cost), _DRAW_ENTRIES // drawn.points.shape[-1]), 4 * count)
+    while drawn.ess < 0.9 * wanted and drawn.pairs < most:
+        more = min(
+            drawn.pairs * (wanted / max(drawn.ess, 1) - 1), 3 * drawn.pairs, most - drawn.pairs
+        )
+        drawn = Weighted.join([drawn, sample_all(pieces, shares, rng, int(more))])
     picks = np.searchsorted(np.cumsum(drawn.weights), (np.arange(count) + rng.random()) / count)
     return drawn.draws[rng.permutation(np.minimum(picks, len(drawn.draws) - 1))]

@@ -41,7 +41,8 @@ class Marginals:
         centred = (draws - mean).T
         covariance = (centred * weights) @ centred.T
         sd = np.sqrt(np.diag(covariance))
-        table, variance = np.empty((len(mean), len(SCORES))), np.zeros(len(mean))
+        table = np.empty((len(mean), len(SCORES)))
+        variance: Floats = np.zeros(len(mean))
         for j, values in enumerate(np.ascontiguousarray(centred)):
             order = np.argsort(values)
             mass = weights[order]

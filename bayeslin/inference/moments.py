@@ -18,7 +18,7 @@ from bayeslin.inference.gaussian import log_determinant
 from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.inference.posterior import Posterior
 
-_FIRST_PAIRS = 48
+_FIRST_PAIRS = 32
 _UNEVEN = 3.0
 """The variance of the weights beyond which this path gives up."""
 _FREEDOM = 40
@@ -50,6 +50,8 @@ class _Targets:
     second: Floats
     third: Floats
     fourth: Floats
+    lean: Floats
+    """E[log w He_2 z]: the part of the third derivative that involves a target twice."""
     controlled: Mask
     """Whether those expectations are accurate enough to use."""
 
@@ -63,25 +65,25 @@ def _targets(posterior: Posterior, root: Floats, functionals: Floats) -> _Target
     unit = np.sqrt(np.vecdot(loadings, loadings))
     loadings /= unit[..., None]
     directions = loadings @ root.mT
-    third, fourth = np.empty((2, *unit.shape))
+    lean, fourth = np.zeros_like(directions), np.empty_like(unit)
     t = columns.single if bulk.third.dtype == np.float32 else columns.t
     moves = directions[..., : columns.p].astype(t.dtype)
     width = int(np.clip(2**22 // columns.n, 1, len(functionals)))
     depth = max(_CACHE // (width * columns.n), 1)
     for rows in (slice(i, i + depth) for i in range(0, len(unit), depth)):
         for some in (slice(j, j + width) for j in range(0, len(functionals), width)):
-            a = moves[rows, some] @ t
-            square = a * a
-            third[rows, some] = np.matvec(np.multiply(a, square, out=a), bulk.third[rows])
-            fourth[rows, some] = np.matvec(np.square(square, out=a), bulk.fourth[rows])
+            square = np.square(moves[rows, some] @ t)
+            lean[rows, some, : columns.p] = (square * bulk.third[rows, None]) @ t.T
+            fourth[rows, some] = np.matvec(np.square(square, out=square), bulk.fourth[rows])
     return _Targets(
         centre=bulk.gaussian.mean @ functionals.T,
         unit=unit,
         loadings=loadings,
         first=np.matvec(directions, bulk.score),
         second=loadings @ loadings.mT - directions @ bulk.information @ directions.mT,
-        third=third,
+        third=np.vecdot(lean, directions),
         fourth=fourth,
+        lean=lean @ root,
         controlled=bulk.accurate,
     )
 
@@ -93,7 +95,7 @@ def by_moments(
     rngs: Sequence[np.random.Generator],
     effort: Effort,
 ) -> tuple[Marginals, Floats]:
-    """The marginals and log mass of the pieces in `rows`; NaN where this path cannot vouch for them.
+    """The marginals and log mass of the pieces in `rows`; NaN where this path cannot tell.
 
     The draws double until the error is within tolerance. `rngs` has a stream for each member.
     """
@@ -108,31 +110,40 @@ def by_moments(
     limit = effort.skewness * (0.7 if size <= 3 else 1)
     rows = rows[(np.abs(targets.third[rows]) <= limit).all(axis=1)]
     most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
+    tolerance = 1.2 * effort.tolerance  # doubling the draws overshoots by as much, on average
 
-    t, log_w = np.empty((len(rows), q, 0), np.float32), np.empty((len(rows), 2, 0))
+    z, log_w = np.empty((len(rows), 0, size), np.float32), np.empty((len(rows), 2, 0))
     while len(rows):
-        z = np.empty((len(rows), max(t.shape[-1], _FIRST_PAIRS), size))
-        for draws, member in zip(z, posterior.owner[rows], strict=True):
-            rngs[member].standard_normal(out=draws)
-        more = density.log_pairs(rows, mean[rows], z @ root[rows].mT, posterior.single[rows])
-        t = np.concatenate([t, targets.loadings[rows] @ z.mT], axis=-1, dtype=np.float32)
-        log_w = np.concatenate([log_w, more + np.vecdot(z, z)[:, None] / 2], axis=-1)
+        new = np.empty((len(rows), max(z.shape[1], _FIRST_PAIRS), size), np.float32)
+        for draws, member in zip(new, posterior.owner[rows], strict=True):
+            rngs[member].standard_normal(out=draws, dtype=np.float32)
+        more = density.log_pairs(rows, mean[rows], new @ root[rows].mT, posterior.single[rows])
+        z = np.concatenate([z, new], axis=1)
+        log_w = np.concatenate([log_w, more + np.vecdot(new, new)[:, None] / 2], axis=-1)
+        t = targets.loadings[rows].astype(np.float32) @ z.mT
 
         weights = _Weights(log_w, targets.controlled[rows], size)
         # What a long tail hides from a Gaussian's draws comes to light only slowly.
-        hidden = 0.6 * targets.third[rows] ** 2 * (_FIRST_PAIRS / t.shape[-1]) ** 0.25
+        hidden = 0.4 * (targets.lean[rows] ** 2).sum(axis=-1) * (_FIRST_PAIRS / t.shape[-1]) ** 0.25
         error = np.hypot(weights.endpoint_error(t), hidden)
         last = 2 * t.shape[-1] > most
-        done = np.sqrt((error**2).mean(axis=1)) <= (WORST_ERROR if last else effort.tolerance)
+        done = np.sqrt((error**2).mean(axis=1)) <= (WORST_ERROR if last else tolerance)
         if done.any():
             ready = rows[done]
-            parts = (t[done], weights.odd[done], weights.even[done], weights.controlled[done])
+            parts = (
+                z[done],
+                t[done],
+                weights.odd[done],
+                weights.even[done],
+                weights.controlled[done],
+            )
             marginals, mild = _summarise(*parts, targets.take(ready), error[done], effort)
             out.put(ready[mild], marginals.take(mild))
             volume = log_determinant(root[ready]) + size * np.log(2 * np.pi) / 2
             log_mass[ready[mild]] = (weights.log_mean[done] + volume)[mild]
+            done[done] = mild | (t.shape[-1] >= 8 * _FIRST_PAIRS)  # or was it only noise?
         going = ~done & (weights.uneven < _UNEVEN) & (not last)
-        rows, t, log_w = rows[going], t[going], log_w[going]
+        rows, z, log_w = rows[going], z[going], log_w[going]
     return out, log_mass
 
 
@@ -166,7 +177,21 @@ class _Weights:
         return np.sqrt(np.maximum(variance, 3 * self.variance[:, None]) / pairs)
 
 
+def _missed(z: Floats, t: Floats, he4: Floats, targets: _Targets) -> tuple[Floats, Floats]:
+    """What the draws missed of the second and fourth moments that a target's skewness brings.
+
+    The cubic part of log w that involves the target twice puts half its square in the weights.
+    That lies far out in the tails, so it is slow to sample, but its moments are known.
+    """
+    own, total = targets.third, (targets.lean**2).sum(axis=-1)
+    k, he2 = own[..., None].astype(np.float32), t * t - 1
+    cubic = he2 * (targets.lean.astype(np.float32) @ z.mT) / 2 - k * t * t * t / 3
+    swing = (cubic**2 - (total / 2 - own**2 / 3)[..., None].astype(np.float32)) / (2 * t.shape[-1])
+    return total - own**2 / 2 - np.vecdot(swing, he2), 3 * total - np.vecdot(swing, he4)
+
+
 def _summarise(
+    z: Floats,
     t: Floats,
     odd: Floats,
     even: Floats,
@@ -178,11 +203,7 @@ def _summarise(
     """The marginals, and whether each piece's are mild enough for four moments to describe."""
     pairs, square, known = t.shape[-1], t * t, controlled[:, None]
     he3, he4 = t * (square - 3), square * (square - 6) + 3
-    # A target's own skewness k puts (k He3 / 6)^2 / 2 in the weights: known, and slow to sample.
-    own = targets.third**2
-    swing = he3 * he3 - 6
-    missed2 = own * (1 / 2 - np.vecdot(swing, square - 1) / (72 * pairs))
-    missed4 = own * (3 - np.vecdot(swing, he4) / (72 * pairs))
+    missed2, missed4 = _missed(z, t, he4, targets)
     products = targets.loadings @ targets.loadings.mT + (t * even[:, None]) @ t.mT / pairs
     products += targets.second * known[..., None]
     m1 = np.matvec(t, odd) / pairs + targets.first * known

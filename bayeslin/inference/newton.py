@@ -49,21 +49,33 @@ def regress(density: Density, response: Floats, w: Floats) -> Floats:
     return solve(positive(gram), right)
 
 
-def first_guess(density: Density, size: int) -> Floats:
-    """A least-squares fit to the linked responses, with rough scales."""
+def first_guess(density: Density, size: int, hint: Floats | None = None) -> Floats:
+    """A least-squares fit to the linked responses, or to a predictor `hint`, with rough scales.
+
+    A hint could decide between several modes, so a likelihood that can have them takes none.
+    """
     family, y, w = density.family, density.y, density.w
-    eta = family.first_predictor(y, w)
-    weights, target = w, eta
-    if not family.flat_information:
-        unit = np.zeros(len(family.free))
-        information = family.expected_information(eta, unit)
-        weights = w * information
-        target = eta + family.derivatives(y, eta, unit).score[0] / information
-    theta = with_scales(density, regress(density, target, weights))
+    if hint is not None and family.unimodal:
+        weights, target = np.ones_like(hint[None]), hint[None]
+    else:
+        weights, target = w, family.first_predictor(y, w)
+        if not family.flat_information:
+            unit = np.zeros(len(family.free))
+            information = family.expected_information(target, unit)
+            weights = w * information
+            target = target + family.derivatives(y, target, unit).score[0] / information
+    coefficients = regress(density, target, weights)
+    theta = with_scales(density, np.broadcast_to(coefficients, (size, density.columns.p)).copy())
     if (bad := ~np.isfinite(density.log(theta))).any():  # outside the link's range
-        level = family.first_predictor(weighted_mean(y, w)[:, None], w.sum(-1, keepdims=True))
-        theta[bad] = with_scales(density, regress(density, level * np.ones_like(w), w))[bad]
-    return np.broadcast_to(theta, (size, theta.shape[1]))
+        theta[bad] = level_guess(density.take(bad))
+    return theta
+
+
+def level_guess(density: Density) -> Floats:
+    """The fit that gives every row the average response."""
+    y, w = density.y, density.w
+    level = density.family.first_predictor(weighted_mean(y, w)[:, None], w.sum(-1, keepdims=True))
+    return with_scales(density, regress(density, level * np.ones_like(w), w))
 
 
 def with_scales(density: Density, coefficients: Floats, w: Floats | None = None) -> Floats:
@@ -86,13 +98,14 @@ def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> 
     )
     theta, active, value = start, np.arange(batch), density.log(start)
     going = np.isfinite(value)
-    for _ in range(_ITERATIONS):
+    rough = density.family.can_separate  # such families have weights that carry no units
+    for iteration in range(_ITERATIONS):
         if not going.all():
             if not going.any():
                 break
             theta, value, active = theta[going], value[going], active[going]
             density = density.take(going)
-        score, information = density.derivatives(theta)
+        score, information = density.derivatives(theta, rough=rough)
         if (broken := ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))).any():
             score[broken], information[broken] = 0, np.eye(size)
         information = positive(information)
@@ -100,7 +113,8 @@ def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> 
         gain = np.vecdot(step, score)
         mode.information[active], mode.step[active] = information, step
         mode.found[active] = (gain < max(_SAFE, tolerance)) & ~broken
-        going = gain >= tolerance
+        going = (gain >= tolerance) | rough  # a rough Hessian steers well enough, but is no result
+        rough &= iteration < 2 and gain.min() > 1e-8 and gain.max() > 0.01
         if size > density.columns.p:
             reach = np.abs(density.scales(step)).max(axis=1, keepdims=True)
             step = step / np.maximum(reach / _SCALE_STEP, 1)
@@ -108,7 +122,7 @@ def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> 
             theta, value = theta + step, value - np.inf
         else:
             theta, value, moved = _line_search(density, theta, value, step, gain < _SAFE)
-            going &= moved
+            going &= moved | (iteration < 3)
         mode.point[active] = theta
     return mode
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -12,7 +13,7 @@ from bayeslin.inference.estimate import Estimate, least_squares
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.learnt import learnt_ridges
 from bayeslin.inference.modes import NEGLIGIBLE, all_modes, log_mass
-from bayeslin.inference.newton import Mode, first_guess, maximise
+from bayeslin.inference.newton import Mode, first_guess, level_guess, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.inference.separation import undetermined, with_fallback
 from bayeslin.inference.sizes import Layout
@@ -41,6 +42,14 @@ class Posterior:
     @property
     def size(self) -> int:
         return int(self.owner[-1]) + 1
+
+    def take(self, pieces: Mask) -> Self:
+        """Only these pieces, with the members that remain numbered afresh."""
+        owner = np.unique(self.owner[pieces], return_inverse=True)[1]
+        density, mode = self.density.take(pieces), self.mode.take(pieces)
+        return replace(
+            self, density=density, mode=mode, owner=owner, component=self.component[pieces]
+        )
 
     def rows_of(self, member: int) -> Ints:
         return np.flatnonzero(self.owner == member)
@@ -119,7 +128,22 @@ def posteriors(estimate: Estimate, layout: Layout) -> Iterator[tuple[Ints, Poste
         good &= ~failed
     for fallback in (False, True):
         if len(members := np.flatnonzero(good & (improper == fallback))):
-            yield members, _posterior(estimate, layout, members, fallback)
+            kept = _kept(posterior := _posterior(estimate, layout, members, fallback))
+            solved = np.isin(np.arange(len(members)), posterior.owner[kept])
+            if not solved.all():
+                yield members[~solved], "Newton's method found no mode of the posterior"
+            if solved.any():
+                yield members[solved], posterior if kept.all() else posterior.take(kept)
+
+
+def _kept(posterior: Posterior) -> Mask:
+    """The pieces whose mode was found and whose mass is not negligible."""
+    found, owner = posterior.mode.found, posterior.owner
+    if len(owner) == posterior.size:
+        return found
+    mass = np.where(found, posterior.log_mass, -np.inf)
+    best = np.maximum.reduceat(mass, np.unique(owner, return_index=True)[1])
+    return found & (mass >= best[owner] + NEGLIGIBLE)
 
 
 def _fits_exactly(estimate: Estimate) -> Mask:
@@ -152,26 +176,23 @@ def _posterior(estimate: Estimate, layout: Layout, members: Ints, fallback: bool
     elif density.family.unimodal and _same_penalty(density, estimate.density):
         return Posterior(frame, density, estimate.mode.take(members), owner, component, fallback)
 
-    first = maximise(density, _embedded(estimate, _finite_mle(estimate, members), frame)[owner])
+    start = _embedded(estimate, _finite_mle(estimate, members), frame)[owner]
+    first = maximise(density, _shrunk(density, start))
     rows, which = np.nonzero(members[owner, None] == estimate.rivals[0])
-    rivals = rows, _embedded(estimate, estimate.rivals[1][which], frame)
-    rows, mode = all_modes(density, first, rivals)
-    found = Posterior(frame, density.take(rows), mode, owner[rows], component[rows], fallback)
-    return found if len(rows) == sample.size else _pruned(found)
+    rivals = _shrunk(density.take(rows), _embedded(estimate, estimate.rivals[1][which], frame))
+    rows, mode = all_modes(density, first, (rows, rivals))
+    return Posterior(frame, density.take(rows), mode, owner[rows], component[rows], fallback)
 
 
-def _pruned(posterior: Posterior) -> Posterior:
-    """Without the pieces of negligible mass."""
-    mass, owner = np.where(posterior.mode.found, posterior.log_mass, -np.inf), posterior.owner
-    best = np.maximum.reduceat(mass, np.unique(owner, return_index=True)[1])
-    kept = mass >= best[owner] + NEGLIGIBLE
-    return replace(
-        posterior,
-        density=posterior.density.take(kept),
-        mode=posterior.mode.take(kept),
-        owner=owner[kept],
-        component=posterior.component[kept],
-    )
+def _shrunk(density: Density, start: Floats) -> Floats:
+    """Shrink terms as their ridge will: a huge penalty would blind the line search to the rest."""
+    if not len(start) or not density.penalty.ridge.any():
+        return start
+    fisher = density.family.expected_information(density.predictor(start), density.scales(start))
+    start = start / (1 + density.penalty.ridge / np.vecdot(fisher, density.w)[:, None])
+    if (outside := ~np.isfinite(density.log(start))).any():
+        start[outside] = level_guess(density.take(outside))
+    return start
 
 
 def _same_penalty(posterior: Density, likelihood: Density) -> bool:

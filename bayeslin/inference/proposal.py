@@ -15,6 +15,8 @@ type LogGrid = Callable[[Floats, Floats], Floats]
 """(bases (K, P), steps (H, P)) -> the log density at bases[k] +- steps[h], as (K, 2, H)."""
 
 PARETO_LIMIT = 0.7
+TERRITORY_DF = 8
+"""The tails of the Student densities by which modes divide a posterior between them."""
 _FLAT = 0.02
 """The variance of the weights below which a Gaussian proposal needs no heavier tails."""
 
@@ -33,7 +35,7 @@ def grid_of(log_density: Callable[[Floats], Floats]) -> LogGrid:
 def spherical(
     rng: np.random.Generator, pairs: int, dimension: int, df: float
 ) -> tuple[Floats, Floats]:
-    """Draws of the standard multivariate t, or normal if `df` is infinite, and their log density."""
+    """Standard multivariate t draws (normal if `df` is infinite), and their log density."""
     z = rng.standard_normal((pairs, dimension))
     if math.isfinite(df):
         z *= np.sqrt(df / rng.chisquare(df, (pairs, 1)))
@@ -124,7 +126,7 @@ class Weighted:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """An unnormalised density with one bump, and a proposal for it. A posterior is a sum of these."""
+    """An unnormalised density with one bump, and its proposal. A posterior is a sum of these."""
 
     log_grid: LogGrid
     proposal: Proposal
@@ -175,15 +177,12 @@ def _matched(proposal: Proposal, drawn: Weighted) -> Proposal:
 
 
 def territories(proposals: Sequence[Proposal], log_mass: Floats, points: Floats) -> Floats:
-    """The log share of each mode at each point. The shares sum to one, so no mass is counted twice."""
+    """Each mode's log share of each point. The shares sum to one, so no mass counts twice."""
     claims = [
         mass + replace(each, df=TERRITORY_DF).log_density(points)
         for each, mass in zip(proposals, log_mass, strict=True)
     ]
     return claims - logsumexp(claims, axis=0)
-
-
-TERRITORY_DF = 8
 
 
 def split(pieces: Sequence[Piece], log_mass: Floats) -> list[Piece]:

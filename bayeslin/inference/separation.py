@@ -19,7 +19,7 @@ def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
     Newton's method gives cause when it has stopped gaining yet still moves some predictor.
     """
     p = density.columns.p
-    if density.family.location:
+    if not density.family.can_separate:
         return {}
     moving = np.abs(mode.step[:, :p] @ density.columns.t).max(axis=1) > 5e-3
     found = {}

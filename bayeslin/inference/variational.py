@@ -1,11 +1,11 @@
-"""The Gaussian that follows the bulk of a posterior, which leaves the mode as the dimension grows."""
+"""The Gaussian that follows a posterior's bulk, which leaves the mode as the dimension grows."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Mask
+from bayeslin.arrays import Floats, Mask, Precision
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.model.density import Density
@@ -65,7 +65,7 @@ def _quadrature(nodes: int) -> list[tuple[float, float]]:
     return list(zip(points.tolist(), (weights / weights.sum()).tolist(), strict=True))
 
 
-def _averaged(density: Density, gaussian: Gaussian, dtype: type) -> Bulk:
+def _averaged(density: Density, gaussian: Gaussian, dtype: Precision) -> Bulk:
     family, theta, p = density.family, gaussian.mean, density.columns.p
     eta, y = density.predictor(theta).astype(dtype), density.y.astype(dtype)
     variance = np.abs(density.columns.variances(gaussian.covariance[:, :p, :p].astype(dtype)))

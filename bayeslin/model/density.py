@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.families import Derivatives, Family
 from bayeslin.model.columns import Columns
 from bayeslin.model.penalty import Penalty
@@ -55,16 +55,31 @@ class Density:
         """Each row's derivatives, unweighted."""
         return self.family.derivatives(self.y, self.predictor(theta), self.scales(theta))
 
-    def derivatives(self, theta: Floats, rows: Derivatives | None = None) -> tuple[Floats, Floats]:
-        """The gradient and minus the Hessian, summed from `rows` (by default, those at theta)."""
-        first, second = rows or self.rows(theta)
-        batch, size = theta.shape
-        p = self.columns.p
-        w = self.w.astype(first[0].dtype, copy=False)
+    def derivatives(
+        self, theta: Floats, rows: Derivatives | None = None, rough: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The gradient and minus the Hessian, from `rows` (by default, those at theta).
+
+        If `rough`, the Hessian need only have single precision.
+        """
+        score, information = self.summed(rows or self.rows(theta), self.w, rough)
+        if not self.penalty.flat:
+            score += self.penalty.score(theta)
+            self.penalty.add_information(theta, information)
+        if self.penalty.jeffreys:
+            self._add_jeffreys(theta, score, information)
+        return score, information
+
+    def summed(self, rows: Derivatives, w: Floats, rough: bool = False) -> tuple[Floats, Floats]:
+        """Weighted sums of rows' vectors and matrices in (eta, s), carried over to theta."""
+        (first, second), p = rows, self.columns.p
+        batch, size = len(first[0]), p + len(first) - 1
+        w = w.astype(first[0].dtype, copy=False)
         x = (self.columns.single if w.dtype == np.float32 else self.columns.t).T
         score, information = np.empty((batch, size)), np.empty((batch, size, size))
         score[:, :p] = (first[0] * w) @ x
-        information[:, :p, :p] = self.columns.gram(second[0, 0] * w)
+        weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
+        information[:, :p, :p] = self.columns.gram(weights)
         for j in range(1, len(first)):
             at = p + j - 1
             score[:, at] = np.vecdot(first[j], w)
@@ -72,11 +87,6 @@ class Density:
             for i in range(1, j + 1):
                 total = (second[i, j] * w).sum(axis=-1)
                 information[:, at, p + i - 1] = information[:, p + i - 1, at] = total
-        if not self.penalty.flat:
-            score += self.penalty.score(theta)
-            self.penalty.add_information(theta, information)
-        if self.penalty.jeffreys:
-            self._add_jeffreys(theta, score, information)
         return score, information
 
     def score(self, theta: Floats) -> Floats:
@@ -151,7 +161,9 @@ class Density:
             error += (rough - self.family.log_likelihood(block[0], block[1], block[2], s)) ** 2
         return (error < _SINGLE_ERROR**2).all(axis=0)
 
-    def _likelihood_grid(self, member: int, bases: Floats, steps: Floats, dtype: type) -> Floats:
+    def _likelihood_grid(
+        self, member: int, bases: Floats, steps: Floats, dtype: Precision
+    ) -> Floats:
         columns, family, p = self.columns, self.family, self.columns.p
         t = columns.single if dtype is np.float32 else columns.t
         y, w = self.y[member % len(self.y)], self.w[member % len(self.w)]

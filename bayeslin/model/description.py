@@ -33,12 +33,12 @@ def priors(spec: Specification, fallback: bool = False) -> dict[str, str]:
         out[sieve.label] = _SMOOTH_PRIORS[sieve.prior.removesuffix("_all")] + spared * (
             sieve.learnt and not sieve.prior.endswith("_all")
         )
-    names = dict(zip(spec.family.free, spec.scale_names, strict=True))
+    free = dict(zip(spec.family.free, spec.scale_names, strict=True))
     for each in spec.family.parameters:
-        if each in names:
+        if each in free:
             floor = f"{each.floor:g} + " if each.floor else ""
             term = prior.parameters.get(each)
-            out[names[each]] = f"{floor}{term}" if term else "flat on its logarithm"
+            out[free[each]] = f"{floor}{term}" if term else "flat on its logarithm"
         elif each.role not in spec.family.fixed:
             out[each.name] = f"known, {spec.family.known[each.role]:g}"
     return out
@@ -57,7 +57,6 @@ def remarks(spec: Specification) -> list[str]:
             f"{len(design.y):,} table rows carry the frequencies in {design.weights_column}."
         )
     if design.clusters is not None:
-        out.append(
-            f"Robust errors treat the {design.clusters.max() + 1:,} values of {design.cluster_column} as clusters."
-        )
+        count = design.clusters.max() + 1
+        out.append(f"Robust errors allow for {count:,} clusters in {design.cluster_column}.")
     return out

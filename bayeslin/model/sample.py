@@ -1,6 +1,6 @@
 """A batch of data sets that share one design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,11 +25,13 @@ class Sample:
     resampled: bool = False
     repeats: Floats | None = None
     """(size, clusters): how many times each cluster was drawn, if clusters were resampled."""
+    hint: Floats | None = None
+    """(n,): a predictor near every member's fit, which saves Newton's method a step or two."""
 
     def take(self, members: Ints) -> Self:
         repeats = None if self.repeats is None else self.repeats[members]
         y, frequency = take(self.y, members), take(self.frequency, members)
-        return type(self)(len(members), y, frequency, self.resampled, repeats)
+        return replace(self, size=len(members), y=y, frequency=frequency, repeats=repeats)
 
     def weights(self, trials: Floats | None) -> Floats:
         return self.frequency if trials is None else self.frequency * trials

@@ -56,7 +56,7 @@ def build_sieves(design: Design, family: Family, frequency: Floats, total: int) 
     room = max(int(frequency.sum() - start) // 2, 1)
     for term in design.smooths:
         kind = one_of(f"basis for {term.label}", term.basis or "default", BASES)
-        default = "flat" if family.location else "normal"
+        default = "normal" if family.can_separate else "flat"
         prior = one_of(f"prior for {term.label}", term.prior or default, PRIORS)
         size: int | str
         if term.size is None or isinstance(term.size, str):

@@ -141,7 +141,7 @@ class Specification:
         """Unit precision on the nonlinear columns of smooths that need it to stay finite."""
         ridge = np.zeros(len(self.names))
         for sieve in self.sieves:
-            if sieve.prior == "normal" or (sieve.learnt and not self.family.location):
+            if sieve.prior == "normal" or (sieve.learnt and self.family.can_separate):
                 ridge[sieve.columns(sieve.basis.size)[1:]] = 1
         return np.append(ridge[frame.index], np.zeros(frame.n_free))
 

@@ -46,7 +46,7 @@ class WhitenedFlat(Continuous):
         return super().__new__(cls, *args, default_transform=_Whitening(), **kwargs)
 
     @classmethod
-    def dist(cls, centre: Any, root: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def dist(cls, centre: Any, root: Any, **kwargs: Any) -> Any:
         return super().dist([centre, root], **kwargs)
 
     def support_point(self, size: Any, centre: Any, root: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtr, ndtri, stdtr, stdtrit
 
 from bayeslin.arrays import Floats, Ints, Mask, quiet
@@ -44,7 +45,7 @@ class Fits:
     details: dict[str, Floats] = field(default_factory=dict)
     """Further figures, one per member."""
 
-    def record(self, name: str, members: Ints | int, values: Floats | float) -> None:
+    def record(self, name: str, members: Ints | int, values: ArrayLike) -> None:
         self.details.setdefault(name, np.full(len(self.engine), np.nan))[members] = values
 
     def keep(self, members: Ints, found: Answer, fallback: bool) -> None:
@@ -70,6 +71,9 @@ def fit_batch(
 
     `question` holds the true values and the level by which the intervals will be judged.
     """
+    # Freeing one large block teaches glibc to keep its heap. Otherwise it hands every temporary
+    # back to the system, and a tenth of the time goes on page faults.
+    np.empty(30_000_000, np.uint8)
     shape = (sample.size, len(spec.targets))
     fits = Fits(
         Errors(*np.full((4, *shape), np.nan)),
@@ -82,8 +86,8 @@ def fit_batch(
         fits.record("sieve_size", sample.members, sizing.sizes.sum(axis=1))
     for members, layout, estimate in estimates(spec, sample, sizing, REPLICATE):
         fits.record("dispersion", members, estimate.dispersion())
-        found = estimate.errors(spec.targets.matrix)
-        for mine, theirs in zip(vars(fits.errors).values(), vars(found).values(), strict=True):
+        errors = estimate.errors(spec.targets.matrix)
+        for mine, theirs in zip(vars(fits.errors).values(), vars(errors).values(), strict=True):
             mine[members] = theirs
         for some, posterior in posteriors(estimate, layout) if method else ():
             if isinstance(posterior, str):
@@ -139,7 +143,7 @@ def _settle_close_calls(
         marginals = found.marginals
         gap = np.abs(np.abs(credible(marginals, level, truth).score) - ndtri((1 + level) / 2))
         close = ((gap < 3 * marginals.error) & (marginals.error > tolerance)).any(axis=1)
-        for member in np.flatnonzero(close & (found.engine == "importance")):
+        for member in np.flatnonzero(close & (found.engine == "importance")).tolist():
             pieces, shares = posterior.pieces(member), posterior.shares(member)
             effort = replace(FIT, tolerance=tolerance)
             if finer := by_weights(pieces, shares, functionals, rngs[member], effort):

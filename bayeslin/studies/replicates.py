@@ -37,7 +37,7 @@ def batch_size(spec: Specification, method: str, compare: Sequence[str] = ()) ->
         return 4
     if any(s.learnt for s in spec.sieves) or set(compare) - set(SELECTORS):
         return int(np.clip(8192 // rows, 1, 8))
-    largest = min(2**21 // rows, 2**21 // len(spec.names) ** 2, 128)
+    largest = min(2**21 // rows, 2**21 // len(spec.names) ** 2, 256)
     return max(min(max(2**16 // rows, 32), largest), 1)
 
 

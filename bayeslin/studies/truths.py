@@ -54,7 +54,12 @@ class Simulated:
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
         simulate, trials = self._simulator(), self.spec.design.trials
         y = np.array([simulate(rng) for rng in rngs], dtype=float)
-        return Sample(len(rngs), y if trials is None else y / trials, self.spec.sample.frequency)
+        return Sample(
+            len(rngs),
+            y if trials is None else y / trials,
+            self.spec.sample.frequency,
+            hint=self.predictor,
+        )
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         return self.spec.design.with_response(self._simulator()(rng))
@@ -66,6 +71,7 @@ class Resampled:
 
     spec: Specification
     values: Floats
+    predictor: Floats
     name = "resample"
 
     @cached_property
@@ -84,8 +90,10 @@ class Resampled:
         counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
         own, clusters = self.spec.sample, self.spec.design.clusters
         if clusters is None:
-            return Sample(len(rngs), own.y, counts, resampled=True)
-        return Sample(len(rngs), own.y, counts[:, clusters] * own.frequency, True, repeats=counts)
+            return Sample(len(rngs), own.y, counts, resampled=True, hint=self.predictor)
+        return Sample(
+            len(rngs), own.y, counts[:, clusters] * own.frequency, True, counts, self.predictor
+        )
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         design, counts = self.spec.design, self._counts(rng)
@@ -150,7 +158,8 @@ def fitted_truth(solution: Solution) -> Simulated:
 def resample_truth(solution: Solution) -> Resampled:
     """The population is the sample, so the true value is the estimate on all of it."""
     spec = solution.spec
-    return Resampled(spec, spec.targets.matrix @ _best_point(solution, solution.layout)[0])
+    coefficients = _best_point(solution, solution.layout)[0]
+    return Resampled(spec, spec.targets.matrix @ coefficients, _predictor(spec, coefficients))
 
 
 @quiet
@@ -187,7 +196,8 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
     if not (np.abs(mean) < 1e15).all() or (family.outside(mean, None) & (mean < 0)).any():
         raise InputError(
             f"These true values give means from {mean.min():.3g} to {mean.max():.3g}, which the "
-            f"{family.name} family cannot simulate. They are on the scale of the {family.link.name} link."
+            f"{family.name} family cannot simulate. They are on the scale of the "
+            f"{family.link.name} link."
         )
     return Simulated("given", spec, values, predictor, np.log(scales))
 

@@ -72,6 +72,8 @@ class Expansion:
         edges = self.quantiles(_Z)[target]
         widths = np.diff(edges)
         open_ = widths > 1e-3 * np.median(widths)  # far out, the polynomial can fold back
+        if not open_.any():  # too narrow to draw beside the reference
+            return np.zeros_like(points)
         heights = np.diff(ndtr(_Z))[open_] / widths[open_]
         return np.interp(points, (edges[:-1] + widths / 2)[open_], heights, 0, 0)
 

@@ -32,7 +32,7 @@ def test_a_two_group_table_against_enumeration():
         cells = np.array([*counts, *(n - np.array(counts))])
         estimate = np.log(cells[1] * cells[2] / (cells[0] * cells[3]))
         exact["wald"] += chance * (abs(estimate - effect) < 1.959964 * np.sqrt((1 / cells).sum()))
-        # Each group's chance is beta distributed, so P(effect below its true value) is one integral.
+        # Each group's chance is beta distributed, so P(effect < its true value) is one integral.
         first = stats.beta.pdf(special.expit(b), cells[0], cells[2]) * stats.logistic.pdf(b)
         below = np.trapezoid(
             first * stats.beta.cdf(special.expit(b + effect), cells[1], cells[3]), b
