@@ -26,6 +26,7 @@ class Working:
     """How many observations each member has."""
     pearson: Floats
     """Each row's squared standardised residual, over the member's average."""
+    frequency: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,9 @@ class Nested:
     """(batch, sizes - 1): the response's component along each added term."""
     unevenness: Floats
     """(batch, sizes - 1): the residual variance where each term is large, over its average."""
+    inflation: Floats
+    """(batch, targets): how far unequal weights raise the chance variance of a target column's
+    components along the terms, above that column's residual variance. At least 1."""
     dispersion: Floats
     """(batch,): the residual variance at the largest size."""
     freedom: Floats
@@ -74,7 +78,8 @@ def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
     rows, squares = sample.frequency.sum(axis=1), w * residual**2
     average = squares.sum(axis=1) / rows + 1e-300
     pearson = squares / (np.maximum(sample.frequency, 1) * average[:, None])
-    return Working(frame.index, theta[:, : frame.columns.p], residual, w, rows, pearson)
+    coefficients = theta[:, : frame.columns.p]
+    return Working(frame.index, coefficients, residual, w, rows, pearson, sample.frequency)
 
 
 def nested_fits(
@@ -102,12 +107,33 @@ def nested_fits(
 
     loadings = frame.project(spec.targets.matrix)[:, order] @ whiten.mT
     reach = frame.columns.t[last].T ** 2
+    inflation = np.ones((1, loadings.shape[1]))
+    if not spec.family.flat_information:
+        inflation = _inflation(working, frame.columns.t[order], whiten, loadings, top)
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
         estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],
         variances=np.pad(loadings**2, zero).cumsum(axis=-1)[..., first:],
         effects=effects[:, first:],
         unevenness=(working.w * working.pearson) @ reach / (working.w @ reach + 1e-300),
+        inflation=inflation,
         dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
         freedom=freedom,
     )
+
+
+def _inflation(
+    working: Working, columns: Floats, whiten: Floats, loadings: Floats, top: int
+) -> Floats:
+    """Each target column's weighted squared residual, averaged by the rows' leverage on the last
+    `top` terms, over its plain average.
+
+    The weights are the response's precisions, not that column's. Where they vary at a given z, as
+    a Poisson mean does with the target, heavy rows have both more leverage and larger residuals.
+    """
+    each = working.w / np.maximum(working.frequency, 1)
+    squares = working.w[:, None] * (loadings @ whiten @ columns) ** 2
+    # A member at a time, because all of them would take batch x terms x rows of memory.
+    leverage = each * [((rows[-top:] @ columns) ** 2).sum(axis=0) for rows in whiten]
+    heavy = np.matvec(squares, leverage) / top
+    return np.maximum(heavy * working.rows[:, None] / (squares.sum(axis=-1) + 1e-300), 1)

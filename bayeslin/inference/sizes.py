@@ -164,7 +164,7 @@ def _for_targets(spec: Specification, fits: Nested, penalty: Floats) -> Ints:
     if not linear.any():
         return np.ones(1, int)
     rss = 1 / fits.variances[:, linear]
-    effects = np.sqrt(np.clip(-np.diff(rss), 0, None))
+    effects = np.sqrt(np.clip(-np.diff(rss), 0, None) / fits.inflation[:, linear, None])
     return _akaike(effects, rss[..., -1] * (penalty / fits.freedom)[:, None]).max(axis=1)
 
 
