@@ -7,8 +7,7 @@ coefficients are 0.5 and the rest are 0; the targets are the first q of the four
 
 import numpy as np
 import pandas as pd
-from common import Page
-from matplotlib import pyplot
+from common import RULE, Page, panels, stated
 from scipy.special import expit
 
 import bayeslin as bl
@@ -31,7 +30,7 @@ def truth_of(beta):
     return {f"x{j}": value for j, value in enumerate(beta)}
 
 
-def cells(n, p, kinds, replicates, rng):
+def cells(n, p, kinds, rng, **running):
     """One data set's distances, and the credible region's coverage on its design."""
     beta = np.where(np.arange(p) < 4, 0.5, 0.0)
     table = simulate(n, beta, rng)
@@ -39,7 +38,7 @@ def cells(n, p, kinds, replicates, rng):
         columns = KINDS[kind]
         model = logistic(table, [f"x{j}" for j in columns])
         tv = bl.check(model, seed=1).targets_joint
-        study = bl.coverage(model, truth_of(beta), replicates=replicates, seed=n + p, n_jobs=1)
+        study = bl.coverage(model, truth_of(beta), seed=n + p, **running)
         credible = study.summary().set_index("interval").loc["credible"]
         region = credible if study.joint is None else study.joint
         yield {
@@ -49,7 +48,7 @@ def cells(n, p, kinds, replicates, rng):
             "q": len(columns),
             "p^2 q / n": p**2 * len(columns) / n,
             "tv": tv.value,
-            "tv mcse": tv.mcse,
+            "tv_mcse": tv.mcse,
             "coverage": region["coverage"],
             "mcse": region["mcse"],
             "bound": model.bounds().summary()["tv_bound"].min(),
@@ -65,28 +64,27 @@ def exponents(table, columns):
 
 
 def draw(table):
-    figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
+    figure, (left, right) = panels(2)
     for kind, rows in table.groupby("targets", sort=False):
         style = {"fmt": "o", "markersize": 4, "elinewidth": 0.8, "label": kind}
-        left.errorbar(rows["p^2 q / n"], rows["tv"], 2 * rows["tv mcse"], **style)
+        left.errorbar(rows["p^2 q / n"], rows["tv"], 2 * rows["tv_mcse"], **style)
         right.errorbar(rows["p^2 q / n"], rows["coverage"], 2 * rows["mcse"], **style)
     signal = table[~table["targets"].str.startswith("null")]
     level = (signal["tv"] / np.sqrt(signal["p^2 q / n"])).median()
     ends = signal["p^2 q / n"].agg(["min", "max"])
-    left.plot(ends, level * np.sqrt(ends), color="grey", linewidth=0.8, label="slope 1/2")
+    left.plot(ends, level * np.sqrt(ends), label="slope 1/2", **RULE)
     left.set(yscale="log", ylabel="TV of the targets")
-    left.legend(frameon=False)
-    right.axhline(0.95, color="grey", linewidth=0.8)
+    left.legend()
+    right.axhline(0.95, **RULE)
     right.set_ylabel("coverage of the 95% credible region")
     for ax in (left, right):
         ax.set(xscale="log", xlabel="$p^2 q / n$")
-        ax.spines[["top", "right"]].set_visible(False)
     return figure
 
 
 def sur_candes(page, rng):
     """p / n = 0.1 and signal variance 5. The first target is the estimate's share of the truth."""
-    n, replicates = page.size((1000, 400), (200, 30))
+    n, replicates = page.size((1000, 400), (120, 10))
     p = n // 10
     beta = np.where(np.arange(p) < p // 2, np.sqrt(10 / p), 0.0)
     along = bl.contrast(truth_of(beta / (beta @ beta)), "along the truth")
@@ -101,8 +99,9 @@ def sur_candes(page, rng):
         f"such design, for that direction, a coefficient of {beta[0]:.2f} and a zero:"
     )
     model = logistic(simulate(n, beta, rng), [along, "x0", f"x{p - 1}"])
-    study = bl.coverage(model, truth_of(beta), replicates=replicates, seed=1, n_jobs=1).summary()
-    study["coverage"] = study.apply("{0.coverage:.3f} ({0.mcse:.3f})".format, axis=1)
+    study = bl.coverage(model, truth_of(beta), replicates=replicates, seed=1, n_jobs=page.jobs)
+    study = study.summary()
+    study["coverage"] = study.apply(stated, axis=1)
     covered = study.pivot(index="target", columns="interval", values="coverage")
     distances = bl.check(model, seed=1).summary()[["tv", "tv_mcse", "tv_predicted"]]
     page.table(distances.join(covered[["credible", "wald", "debiased"]]).reset_index())
@@ -114,7 +113,8 @@ def main():
     full = [(n, p) for n in (250, 1000, 4000) for p in (6, 12, 24, 48) if p < n / 10]
     grid = page.size(full, [(80, 5), (80, 7), (120, 5), (120, 7)])
     replicates, kinds = page.size((400, KINDS), (20, ["q = 1", "q = 2", "null, q = 1"]))
-    table = pd.DataFrame([row for n, p in grid for row in cells(n, p, kinds, replicates, rng)])
+    running = {"replicates": replicates, "n_jobs": page.jobs}
+    table = pd.DataFrame([row for n, p in grid for row in cells(n, p, kinds, rng, **running)])
     page.figure(draw(table), "critical_dimension", "Distance and coverage against p^2 q / n")
 
     null = table["targets"].str.startswith("null")

@@ -1,14 +1,17 @@
-"""Figures 1 to 3 of Golubev (2020): adaptive cutoffs against the oracle's, over signal strengths.
+"""Golubev's figures 1 to 3: adaptive cutoffs against the oracle's.
 
-Run: python case_studies/golubev_figures.py [--quick] [--output DIR]
+The source is section 3 of G. K. Golubev, *On adaptive estimation of linear functionals from
+observations against white noise*, Problems of Information Transmission, 2020. The terms
+`theta_k = A k^-beta zeta_k` are drawn afresh in each replicate, with zeta standard normal or
+uniform on (0, 1), and sigma = 1. The paper gives neither its grid, its length, its uniform law nor
+the plotted values. Here h = 0.1, and the functional is the sum of all the terms.
 """
 
-import argparse
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import COLOURS, RULE, Page, legend, panels
 from matplotlib.figure import Figure
 
 from bayeslin import cutoff
@@ -27,7 +30,7 @@ RULES = {
     TWO: {"depth": 2},
     THREE: {"depth": 3},
 }
-COLOURS = dict(zip(RULES, ("#c8571b", "#1b8a5a", "#1f5fa8", "#8b4aa8"), strict=True))
+COLOUR = dict(zip(RULES, COLOURS, strict=False))
 NORMS = ("oracle's error", "oracle's criterion")
 FIGURES = {
     1: (2.0, [AKAIKE, LEPSKI, TWO]),
@@ -71,23 +74,23 @@ def ratio(table: pd.DataFrame, top: str, bottom: str) -> pd.DataFrame:
 
 def draw(risks: pd.DataFrame, number: int) -> Figure:
     beta, names = FIGURES[number]
-    figure = Figure(figsize=(9, 6.4), layout="constrained")
-    panels = figure.subplots(2, 2, sharex=True)
-    for ax, (norm, law) in zip(panels.flat, product(NORMS, LAWS), strict=True):
+    figure, axes = panels(2, 2, height=6.4, sharex=True)
+    for ax, (norm, law) in zip(axes.flat, product(NORMS, LAWS), strict=True):
         for name in names:
             line = risks.loc[norm, name, beta, law]
-            ax.errorbar(line.index, line.ratio, 2 * line.mcse, color=COLOURS[name], label=name)
-        ax.axhline(1, color="grey", linestyle=":")
+            ax.errorbar(line.index, line.ratio, 2 * line.mcse, color=COLOUR[name], label=name)
+        ax.axhline(1, **RULE)
         ax.set(xscale="log", title=f"{law} terms", xlabel="Amplitude A", ylabel=f"Risk / {norm}")
-        ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    figure.suptitle(f"Figure {number}: beta = {beta:g} (bars: 2 Monte Carlo errors)")
+    legend(figure, ax)
+    figure.suptitle(f"Figure {number}: beta = {beta:g}")
     return figure
 
 
-def judge(claim: str, ratios: pd.DataFrame, low: float = 0, high: float = 1) -> str:
+def span(ratios: pd.DataFrame) -> str:
+    return f"{ratios.ratio.min():.2f} to {ratios.ratio.max():.2f} (at most {ratios.mcse.max():.3f})"
+
+
+def judge(claim: str, ratios: pd.DataFrame, low: float = 0, high: float = 1) -> dict[str, str]:
     """A table row. A setting counts for or against only when it is two errors clear of the line."""
     least, most = ratios.ratio - 2 * ratios.mcse, ratios.ratio + 2 * ratios.mcse
     held, failed = ((least > low) & (most < high)).sum(), ((most < low) | (least > high)).sum()
@@ -95,14 +98,15 @@ def judge(claim: str, ratios: pd.DataFrame, low: float = 0, high: float = 1) -> 
         verdict = ("**Mostly fails**", "**Mixed**", "Mostly holds")[3 * held // (held + failed)]
     else:
         verdict = "Holds" if held else "**Fails**" if failed else "Undecided"
-    span = f"{ratios.ratio.min():.2f} to {ratios.ratio.max():.2f}"
-    return (
-        f"| {claim} | {span} | {ratios.mcse.max():.3f} | {held}, {failed}, "
-        f"{len(ratios) - held - failed} | {verdict} |"
-    )
+    return {
+        "The paper's claim": claim,
+        "Ratio of risks": span(ratios),
+        "Settings for, against, undecided": f"{held}, {failed}, {len(ratios) - held - failed}",
+        "Verdict": verdict,
+    }
 
 
-def claims(table: pd.DataFrame, risks: pd.DataFrame) -> list[str]:
+def claims(table: pd.DataFrame, risks: pd.DataFrame) -> list[dict[str, str]]:
     def against(name: str, others: list[str], beta: float, law: str | slice) -> pd.DataFrame:
         return pd.concat(ratio(table, name, other).loc[beta].loc[law] for other in others)
 
@@ -129,63 +133,36 @@ def claims(table: pd.DataFrame, risks: pd.DataFrame) -> list[str]:
     ]
 
 
-def page(table: pd.DataFrame, risks: pd.DataFrame, replicates: int) -> str:
-    gain = ratio(table, THREE, TWO).loc[1.1]
-    ahead = gain[gain.ratio + 2 * gain.mcse < 1].reset_index()
-    where = {law: ", ".join(map(str, ahead.A[ahead.law == law])) or "none" for law in LAWS}
-    spans = {norm: risks.loc[norm].ratio.agg(["min", "max"]).map("{:.2f}".format) for norm in NORMS}
-    rows = "\n".join(claims(table, risks))
-    pictures = "\n\n".join(f"![Figure {number}](figure_{number}.png)" for number in FIGURES)
-    return f"""# Golubev's figures 1 to 3
-
-Whether an adaptive cutoff "beats the oracle" depends on what its risk is divided by. Against the
-oracle's mean absolute error, which is the paper's stated ratio, the rules' risks run from
-{" to ".join(spans[NORMS[0]])}. Against the oracle's criterion `|bias| + sigma V`, a generous
-bound on that error, they run from {" to ".join(spans[NORMS[1]])}.
-
-| The paper's claim | Ratio of risks | Largest MCSE | Settings for, against, undecided | Verdict |
-|---|---|---|---|---|
-{rows}
-
-At beta 1.1, depth 3 beats depth 2 at these amplitudes: {where["normal"]} for normal terms;
-{where["uniform"]} for uniform terms.
-
-{pictures}
-
-## Method
-
-`theta_k = A k^-beta zeta_k` is drawn afresh in each of {replicates:,} replicates (seed {SEED}),
-with zeta standard normal or uniform on (0, 1), and sigma = 1. The paper gives neither its grid, its
-length, its uniform law nor the plotted values. Here h = 0.1, and the functional is the sum of
-{LENGTH} terms. A setting is decided when its ratio is two Monte Carlo errors (MCSE) clear of the
-claim's limit. Every plotted value is in [risks.csv](risks.csv).
-
-Source: G. K. Golubev, *On adaptive estimation of linear functionals from observations against
-white noise*, Problems of Information Transmission, 2020, section 3.
-"""
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="500 replicates at 4 amplitudes")
-    parser.add_argument(
-        "--output", type=Path, default=Path(__file__).parent / "output" / "golubev_figures"
-    )
-    options = parser.parse_args()
-    options.output.mkdir(parents=True, exist_ok=True)
-
-    replicates = 500 if options.quick else 30_000
-    amplitudes = [1, 10, 100, 1000] if options.quick else [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
+    page = Page(__doc__)
+    replicates = page.size(30_000, BATCH)
+    amplitudes = page.size([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], [1, 30, 1000])
     table = simulate(amplitudes, replicates)
     risks = pd.concat(
         {(norm, name): ratio(table, name, norm) for norm, name in product(NORMS, RULES)},
         names=["divided_by", "rule"],
     ).sort_index()
-    risks.to_csv(options.output / "risks.csv", float_format="%.4f")
+    risks.to_csv(page.folder / "risks.csv", float_format="%.4f")
+    page.text(
+        f"""Whether an adaptive cutoff "beats the oracle" depends on what its risk is divided by.
+        Against the oracle's mean absolute error, which is the paper's stated ratio, the rules'
+        risks run from {span(risks.loc[NORMS[0]])}. Against the oracle's criterion
+        `|bias| + sigma V`, a generous bound on that error, they run from
+        {span(risks.loc[NORMS[1]])}. Each setting has {replicates:,} replicates of {LENGTH} terms,
+        and is decided when its ratio is two MCSE clear of the claim's limit."""
+    )
+    page.table(pd.DataFrame(claims(table, risks)))
+    gain = ratio(table, THREE, TWO).loc[1.1]
+    ahead = gain[gain.ratio + 2 * gain.mcse < 1].reset_index()
+    where = {law: ", ".join(map(str, ahead.A[ahead.law == law])) or "none" for law in LAWS}
+    page.text(
+        f"""At beta 1.1, depth 3 beats depth 2 at these amplitudes: {where["normal"]} for normal
+        terms; {where["uniform"]} for uniform terms. Every plotted value is in
+        [risks.csv](risks.csv)."""
+    )
     for number in FIGURES:
-        draw(risks, number).savefig(options.output / f"figure_{number}.png", dpi=110)
-    (options.output / "README.md").write_text(page(table, risks, replicates), encoding="utf-8")
-    print(f"Wrote {options.output / 'README.md'}")
+        page.figure(draw(risks, number), f"figure_{number}", f"Figure {number}")
+    page.write()
 
 
 if __name__ == "__main__":

@@ -10,8 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pymc as pm
-from common import Page
-from matplotlib import pyplot
+from common import Page, panels, stated
 
 import bayeslin as bl
 
@@ -48,9 +47,7 @@ def findings(report: bl.Report) -> pd.DataFrame:
     for kind, label in (("credible", "credible"), ("wald", "Laplace")):
         ends, covered = (each.xs(kind, level="interval") for each in (report.intervals, study))
         table[f"{label} interval"] = ends.apply("{0.lower:.2f} to {0.upper:.2f}".format, axis=1)
-        table[f"{label} coverage (MCSE)"] = covered.apply(
-            "{0.coverage:.3f} ({0.mcse:.3f})".format, axis=1
-        )
+        table[f"{label} coverage"] = covered.apply(stated, axis=1)
     return table.reset_index()
 
 
@@ -62,9 +59,13 @@ def main() -> None:
         "Saturation curve": (saturation_curve(), CURVE, ["top", "half"]),
         "Eight schools, non-centred": (eight_schools(centred=False), SCHOOLS, ["mu", "tau"]),
     }
-    figure, rows = pyplot.subplots(2, 2, figsize=(10, 6.4), layout="constrained")
+    if page.quick:  # each model costs a compilation
+        del cases["Saturation curve"]
+    figure, rows = panels(2, len(cases), height=3.1 * len(cases), squeeze=False)
     for (title, (model, truth, targets)), row in zip(cases.items(), rows, strict=True):
-        report = bl.report(model, target=targets, truth=truth, replicates=replicates, seed=1)
+        report = bl.report(
+            model, target=targets, truth=truth, replicates=replicates, seed=1, n_jobs=page.jobs
+        )
         check = report.check
         values = " and ".join(f"{name} = {truth[name]:g}" for name in targets)
         page.text(f"## {title}")
@@ -81,7 +82,7 @@ def main() -> None:
         """The schools' joint mode lies at a large tau, where small values of z fit every school.
         Little of the mass is there, so a Gaussian at that mode misplaces tau, and mu with it."""
     )
-    page.figure(figure, "densities", "Each posterior beside its Laplace Gaussian")
+    page.figure(figure, "laplace_safety", "Each posterior beside its Laplace Gaussian")
     if not page.quick:
         page.text("## Eight schools, centred")
         try:

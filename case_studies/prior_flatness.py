@@ -8,8 +8,7 @@ and true values are in standard errors.
 
 import numpy as np
 import pandas as pd
-from common import Page
-from matplotlib import pyplot
+from common import RULE, Page, panels
 from scipy.optimize import brentq
 from scipy.stats import ncx2
 
@@ -69,24 +68,23 @@ def through_a_model(width, p, truth, rng):
         "prior sd": width,
         "exact": exact_distance(width, p, np.sum((y @ x) ** 2)),
         "measured": joint.value,
-        "mcse": joint.mcse,
+        "measured_mcse": joint.mcse,
         "tau (plug-in)": model.bounds().summary()["tau"].iloc[0],
     }
 
 
 def draw(dimensions, truths):
-    figure, panels = pyplot.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
+    figure, axes = panels(2, sharey=True)
     grid = np.geomspace(1.5, 150, 60)
-    for ax, truth in zip(panels, truths, strict=True):
+    for ax, truth in zip(axes, truths, strict=True):
         for p in dimensions:
             (line,) = ax.loglog(grid, exact_quantile(grid, p, truth), label=f"p = {p}")
             ax.loglog(grid, list(map(theorem_tau(p, truth), grid)), "--", color=line.get_color())
-        ax.axhline(TOLERANCE, color="grey", linewidth=0.8)
+        ax.axhline(TOLERANCE, **RULE)
         ax.set(xlabel="prior sd, in standard errors", ylim=(1e-3, 1))
-        ax.set_title(f"Every coefficient is {truth:g} standard errors", fontsize=10)
-        ax.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("TV: exact (solid), Theorem 10 (dashed)")
-    panels[0].legend(frameon=False)
+        ax.set_title(f"Every coefficient is {truth:g} standard errors")
+    axes[0].set_ylabel("TV: exact (solid), Theorem 10 (dashed)")
+    axes[0].legend()
     return figure
 
 
