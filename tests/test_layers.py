@@ -11,7 +11,7 @@ import bayeslin as bl
 
 PACKAGE = Path(bl.__file__).parent
 LAYERS = [
-    {"errors", "arrays"},
+    {"errors", "arrays", "text"},
     {"arguments", "files"},
     {"families", "priors", "bases", "cutoff"},
     {"design", "sequence", "scenarios"},

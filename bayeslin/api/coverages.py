@@ -83,7 +83,7 @@ class Coverage(Displayed):
                 f"(MCSE {joint['mcse']:.3f})."
             )
         if self.truth != "resample":
-            remarks.append('This assumes that the model is right; truth="resample" does not.')
+            remarks.append("This study assumes that the model is right.")
         shown = [
             "target",
             "interval",

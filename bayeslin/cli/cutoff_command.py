@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayeslin.cli.outputs import refuse_unsafe
 from bayeslin.errors import InputError, unknown
 from bayeslin.files import replacing
 
@@ -61,11 +62,7 @@ def cutoff(
 def _check_outputs(data: Path, plot: Path | None, json_file: Path | None) -> None:
     if plot is not None and plot.suffix.lower() not in PLOT_FORMATS:
         raise unknown("plot format", plot.suffix, PLOT_FORMATS)
-    paths = [path.expanduser().resolve() for path in (data, plot, json_file) if path is not None]
-    if len(set(paths)) < len(paths):
-        raise InputError(
-            "DATA, --plot and --json must be different files; one would be overwritten."
-        )
+    refuse_unsafe(data, [path for path in (plot, json_file) if path is not None])
 
 
 def _parsed[Number: (int, float)](name: str, text: str, kind: type[Number], word: str) -> Number:

@@ -11,7 +11,7 @@ from bayeslin.cli.cutoff_command import cutoff
 from bayeslin.cli.report_command import report
 from bayeslin.cli.study_command import study
 from bayeslin.errors import BayeslinWarning, InputError
-from bayeslin.pages.text import printable, printable_lines
+from bayeslin.text import printable, printable_lines
 
 # Without Rich's markup, brackets in a user's text are only brackets.
 app = typer.Typer(

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayeslin.cli.outputs import refuse_unsafe
 from bayeslin.errors import InputError
-from bayeslin.pages.text import printable
+from bayeslin.text import printable
 
 if TYPE_CHECKING:
     from bayeslin.priors import PriorLike
@@ -83,28 +84,6 @@ def report(
     for path, kind in outputs:
         found._write(path, kind)
         typer.echo(f"Wrote {printable(path)}", err=True)
-
-
-def refuse_unsafe(source: Path, outputs: list[Path]) -> None:
-    """Before any work: no output may be the input, another output, or impossible to write."""
-    taken = {os.path.realpath(source)}
-    for path in outputs:
-        try:
-            final = path.expanduser().resolve()
-            folder = next(each for each in final.parents or [final] if each.exists())
-            exists = final.exists()
-            same = exists and source.exists() and final.samefile(source)
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"Cannot write {path}: {error}.") from None
-        if same or str(final) in taken:
-            raise InputError(f"{path} is the input or another output, and would be overwritten.")
-        taken.add(str(final))
-        if exists and not final.is_file():
-            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-        if not folder.is_dir():
-            raise InputError(f"Cannot write {path}: {folder} is not a folder.")
-        if not os.access(folder, os.W_OK | os.X_OK) or (exists and not os.access(final, os.W_OK)):
-            raise InputError(f"Cannot write {path}: permission denied.")
 
 
 def _parsed_prior(text: str | None) -> "PriorLike":

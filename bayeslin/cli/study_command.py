@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from bayeslin.cli.outputs import refuse_unsafe
 from bayeslin.errors import InputError
 
 SETTINGS = ("scenario", "methods", "grid", "replicates", "level", "seed", "tv")
@@ -22,7 +23,7 @@ def study(
     level: Annotated[float | None, typer.Option(help="The intervals' level.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed that repeats a study.")] = None,
     tv: Annotated[bool | None, typer.Option(help="Measure the distance to the Gaussian.")] = None,
-    n_jobs: Annotated[int | None, typer.Option(help="Processes; by default, all cores.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Processes; by default, all cores.")] = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="A folder that keeps finished work, to resume or extend.")
     ] = None,
@@ -37,18 +38,16 @@ def study(
     """Compare methods on simulated data. FILE is run as Python; options override its settings."""
     from bayeslin.api import grids
 
-    outputs = [(path, "summary") for path in output or []] + [(rows, "replicates")] * bool(rows)
-    wanted = {Path(path).expanduser().resolve(): table for path, table in outputs if path}
-    if len(wanted) < len(outputs):
-        raise InputError("--output and --rows must be different files; one would be overwritten.")
-    for path, table in wanted.items():
+    wanted = [(path, "summary") for path in output or []] + ([(rows, "replicates")] if rows else [])
+    refuse_unsafe(file, [path for path, _ in wanted])
+    for path, table in wanted:
         grids.checked_format(path, table)
 
     options: dict[str, Any] = {"replicates": replicates, "level": level, "seed": seed, "tv": tv}
     settings = _settings(file) | {name: each for name, each in options.items() if each is not None}
-    result = grids.study(**settings, n_jobs=n_jobs, checkpoint=checkpoint)
+    result = grids.study(**settings, n_jobs=jobs, checkpoint=checkpoint)
     typer.echo(result)
-    for path, table in wanted.items():
+    for path, table in wanted:
         result.save(path, table)
 
 

@@ -9,7 +9,7 @@ from html import escape
 import pandas as pd
 from pandas.api.types import is_float_dtype
 
-from bayeslin.pages.text import printable
+from bayeslin.text import printable
 
 MAX_ROWS = 80
 

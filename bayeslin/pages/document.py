@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from bayeslin import __version__
 from bayeslin.pages.display import formatted, number
-from bayeslin.pages.text import printable
+from bayeslin.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

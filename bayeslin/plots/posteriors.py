@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtr
 
 from bayeslin.arrays import Floats
+from bayeslin.diagnostics.mcmc import Floor
 from bayeslin.errors import InputError
 from bayeslin.plots.style import (
     GAUSSIAN,
@@ -56,10 +57,11 @@ def density(check: "Check", target: str | None = None, *, ax: Axes | None = None
     )
     ax.plot(x, posterior, color=POSTERIOR, lw=2, label="Posterior")
     ax.plot(x, gaussian, "--", color=GAUSSIAN, lw=1.5, label=_with_tv("Gaussian", each.tv))
-    label = _with_tv("Skew-corrected", each.tv_corrected)
-    ax.plot(x, corrected, ":", color=PALETTE[2], lw=1.6, label=label)
     top = np.nanmax([posterior, gaussian])
-    top = np.fmax(top, np.minimum(corrected.max(), 1.15 * top))
+    if each.tv_corrected.value <= each.tv.value + 0.01:  # far from Gaussian, the expansion fails
+        label = _with_tv("Skew-corrected", each.tv_corrected)
+        ax.plot(x, corrected, ":", color=PALETTE[2], lw=1.6, label=label)
+        top = np.fmax(top, np.minimum(corrected.max(), 1.15 * top))
     if draws is not None:
         counts, edges = np.histogram(draws, 40, (low, high))
         heights = counts / (draws.size * np.diff(edges))
@@ -113,4 +115,6 @@ def _label(check: "Check", name: str, most: int) -> str:
 
 
 def _with_tv(label: str, tv: "Measured") -> str:
-    return label if np.isnan(tv.value) else f"{label}\nTV {tv.value:.3f}"
+    return (
+        label if np.isnan(tv.value) else f"{label}\nTV {'≥ ' * isinstance(tv, Floor)}{tv.value:.3f}"
+    )

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from bayeslin.arguments import one_of
 from bayeslin.errors import InputError
-from bayeslin.pages.text import printable
+from bayeslin.text import printable
 
 POSTERIOR = "#1f5fa8"
 GAUSSIAN = "#c8571b"

@@ -140,7 +140,7 @@ def test_kill_9_then_resume(tmp_path):
         out,
     ]
     with subprocess.Popen(
-        [*command, "--n-jobs", "2", "--seed", "5"], env=os.environ | {"PAUSE": "0.2"}
+        [*command, "--jobs", "2", "--seed", "5"], env=os.environ | {"PAUSE": "0.2"}
     ) as first:
         try:
             process, deadline = psutil.Process(first.pid), time.monotonic() + 120
@@ -151,9 +151,7 @@ def test_kill_9_then_resume(tmp_path):
         finally:
             first.kill()
     assert 0 < sum(len(pd.read_parquet(part)) for part in folder.glob("part-*")) < 800
-    resumed = subprocess.run(
-        [*command, "--n-jobs", "1"], capture_output=True, text=True, check=True
-    )
+    resumed = subprocess.run([*command, "--jobs", "1"], capture_output=True, text=True, check=True)
     assert "seed 5" in resumed.stdout
 
     scope = {}
