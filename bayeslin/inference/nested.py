@@ -107,7 +107,7 @@ def nested_fits(
 
     loadings = frame.project(spec.targets.matrix)[:, order] @ whiten.mT
     reach = frame.columns.t[last].T ** 2
-    inflation = np.ones((1, loadings.shape[1]))
+    inflation: Floats = np.ones((1, loadings.shape[1]))
     if not spec.family.flat_information:
         inflation = _inflation(working, frame.columns.t[order], whiten, loadings, top)
     zero = ((0, 0), (0, 0), (1, 0))

@@ -105,7 +105,7 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
         fits = nested_fits(spec, working, held, which, top)
         if sample is spec.sample:
             largest = sieve.size if isinstance(sieve.size, int) else top
-            _check_identified(spec, fits, which, largest, working.w.sum())
+            _check_identified(spec, fits, which, largest, float(working.w.sum()))
         if isinstance(sieve.size, int):
             sizes[:, which] = sieve.size
         else:
