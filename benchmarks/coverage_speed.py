@@ -4,7 +4,8 @@ Run: python benchmarks/coverage_speed.py   (needs `pip install numpyro`)
 
 Every coefficient but the intercept is a target. The peers get the same data sets and priors, and
 their compilation is left out. Errors are root mean squares of the 95% endpoints, in posterior
-sds, against four NUTS chains of 10,000 draws on each of six data sets.
+sds, against four NUTS chains of 5,000 draws on each of six data sets. That reference
+has an error of about 0.02 itself, which the figures include.
 """
 
 import os
@@ -37,7 +38,7 @@ CASES = [
     ("negative_binomial", 500, 10, "given"),
     ("student_t", 500, 10, "given"),
 ]
-DATA_SETS = 6
+DATA_SETS, REPLICATES = 6, 2048
 
 
 def numpyro_model(family, x, y):
@@ -97,13 +98,13 @@ def compare(family, n, p, truth):
         "n_jobs": 1,
         "progress": False,
     }
-    study = bl.coverage(model, replicates=1024, **options)
-    ours = cpu_seconds(lambda: bl.coverage(model, replicates=1024, **options)) / 1024
+    study = bl.coverage(model, replicates=DATA_SETS, **options)
+    ours = cpu_seconds(lambda: bl.coverage(model, replicates=REPLICATES, **options)) / REPLICATES
 
     tables = [study.data(i) for i in range(DATA_SETS)]
     xs = np.array([np.column_stack([np.ones(n), table[model.targets]]) for table in tables])
     ys = np.array([table["y"] for table in tables])
-    fits = [model.with_data(table).fit(seed=1, draws=10_000).summary()[1:] for table in tables]
+    fits = [model.with_data(table).fit(seed=1, draws=5000).summary()[1:] for table in tables]
     exact, sd = (
         np.array([fit[columns].T for fit in fits]).swapaxes(0, 1)
         for columns in (["lower", "upper"], ["sd"])

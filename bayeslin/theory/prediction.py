@@ -116,7 +116,7 @@ def mean_shift(score: Batched, centre: Gaussian) -> Floats:
     here = score(centre.mean[None])[0]
     bend = sum(
         (score(centre.mean + part) + score(centre.mean - part) - 2 * here).sum(axis=0)
-        for part in np.array_split(steps, len(steps))
+        for part in np.array_split(steps, -(-len(steps) // 8))
     )
     return centre.covariance @ (here + bend / (2 * _STEP**2))
 
