@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslin.api.models import Model
@@ -18,7 +19,7 @@ from bayeslin.studies.executor import MAX_REPLICATES, Runner
 from bayeslin.studies.fingerprints import model_settings
 from bayeslin.studies.replicates import CoverageJob, stream
 from bayeslin.studies.rows import check_size
-from bayeslin.studies.truths import Truth, fitted_truth, given_truth, resample_truth
+from bayeslin.studies.truths import Tabulated, Truth, fitted_truth, given_truth, resample_truth
 
 if TYPE_CHECKING:
     import pymc
@@ -178,15 +179,24 @@ def model_identity(model: Model) -> dict[str, Any]:
 def _truth_of(model: Model, truth: str | Mapping[str, Any]) -> Truth:
     if isinstance(truth, pd.Series):
         truth = truth.to_dict()
-    if isinstance(truth, Mapping):
-        return given_truth(unweighted(model)._spec, truth)
-    name = one_of("truth", truth, ("fitted", "resample"))
-    model._solution.posterior  # noqa: B018 (a model with no posterior is refused here, with the reason)
-    return (
-        resample_truth(model._solution)
-        if name == "resample"
-        else fitted_truth(unweighted(model)._solution)
+    if not isinstance(truth, Mapping):
+        one_of("truth", truth, ("fitted", "resample"))
+        _ = model._solution.posterior  # a model that has none is refused here, with the reason
+        if truth == "resample":
+            return resample_truth(model._solution)
+    spec, design = model._spec, model._spec.design
+    binary = spec.family.binary and design.trials is None and not spec.sieves
+    source = model if binary else unweighted(model)
+    found = (
+        given_truth(source._spec, truth)
+        if isinstance(truth, Mapping)
+        else fitted_truth(source._solution)
     )
+    if not binary or design.weights is None:
+        return found
+    rows = np.arange(len(design.y))
+    both = design.with_response(np.repeat([0.0, 1.0], len(rows)), np.tile(rows, 2))
+    return Tabulated(found.name, model.with_data(both)._spec, found.values, found.predictor)
 
 
 def unweighted(model: Model) -> Model:

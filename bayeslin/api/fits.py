@@ -131,7 +131,7 @@ class Fit(Displayed):
     def health(self) -> Health | None:
         """ArviZ's convergence diagnostics, if NUTS produced the draws."""
         chains = self._chains
-        return health(chains.draws, chains.stats["diverging"]) if chains else None
+        return health(chains) if chains else None
 
     @property
     def doubts(self) -> list[str]:
@@ -180,8 +180,8 @@ class Fit(Displayed):
         """Of the reported functionals, one row per probability."""
         if not self._chains:
             return np.array([self._marginals.quantile(each)[0] for each in probabilities])
-        index = self.model._solution.posterior.frame.index
-        values = self._draws[..., : len(index)] @ self.model._spec.reported.matrix[:, index].T
+        frame = self.model._solution.posterior.frame
+        values = frame.evaluate(self.model._spec.reported.matrix, self._draws)
         return np.quantile(values, probabilities, axis=(0, 1))
 
     def _table(self, level: float) -> pd.DataFrame:

@@ -116,5 +116,5 @@ class PymcJob:
             laplace,
             "nuts",
             "" if modes else "no mode, so no Wald interval",
-            health(chains.draws, chains.stats["diverging"]),
+            health(chains),
         )

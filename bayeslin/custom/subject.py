@@ -68,7 +68,7 @@ def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Subjec
         expansion=expand(density.score, density.information, laplace, functionals, marginal),
         rows=0,  # the rows of an arbitrary model need not be exchangeable, so no n is predicted
         chains=draws @ functionals.T + targets.offsets,
-        health=health(chains.draws, chains.stats["diverging"]),
+        health=health(chains),
         offsets=targets.offsets,
         scales={each.name: each.scale for each in targets.chosen if each.scale},
         draws=draws,

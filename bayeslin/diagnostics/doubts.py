@@ -11,9 +11,8 @@ _DRIFT = 0.5
 
 def sandwich_usable(solution: Solution) -> bool:
     """With only a few rows per coefficient, or a few clusters, robust errors are mostly noise."""
-    spec, clusters = solution.spec, solution.spec.design.clusters
-    enough_rows = spec.n_obs >= 5 * solution.estimate.frame.columns.p
-    return enough_rows and (clusters is None or clusters.max() + 1 >= 10)
+    spec = solution.spec
+    return spec.n_obs >= 5 * solution.estimate.frame.columns.p and not 0 < spec.n_clusters < 10
 
 
 @quiet
@@ -51,8 +50,8 @@ def about_prior(solution: Solution) -> list[str]:
     spec, posterior, doubts = solution.spec, solution.posterior, []
     if posterior.fallback:
         doubts.append(
-            "A flat prior would give no posterior, so a weak normal prior that does not depend on "
-            "units stands in for it. The check compares with the Laplace Gaussian."
+            "A flat prior would give no posterior, so the separated directions get a weak normal "
+            "prior that does not depend on units. The check compares with the Laplace Gaussian."
         )
     errors, at = solution.errors, solution.targets
     moves = np.abs(_modes(solution) - errors.estimate[0, at]) / errors.se[0, at]
@@ -70,8 +69,6 @@ def about_prior(solution: Solution) -> list[str]:
 @quiet
 def about_noise(solution: Solution) -> list[str]:
     """Where the sandwich error exceeds the model's by more than chance explains."""
-    if not sandwich_usable(solution):
-        return []
     spec, errors, at = solution.spec, solution.errors, solution.targets
     se, robust = errors.se[0, at], errors.robust_se[0, at]
     wide = np.flatnonzero(robust / se > np.maximum(_ratio_by_chance(solution, se), 1.15))
@@ -81,7 +78,7 @@ def about_noise(solution: Solution) -> list[str]:
     return [
         f"The model's standard error is far below the robust (sandwich) one for {_names(listed)}. "
         "The data vary more than the model allows, so its intervals will undercover. "
-        "bl.report(model) gives one that covers."
+        "bl.report(model) looks for one that covers."
     ]
 
 
@@ -106,8 +103,8 @@ def _modes(solution: Solution) -> Floats:
 def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
     """About the largest ratio of robust to model error that a right model gives each target."""
     spec, estimate = solution.spec, solution.estimate
-    if spec.design.clusters is not None:
-        return np.exp(3 / np.sqrt(2 * spec.design.clusters.max())) * np.ones_like(se)
+    if spec.n_clusters:
+        return np.exp(3 / np.sqrt(2 * (spec.n_clusters - 1))) * np.ones_like(se)
     p, frequency = estimate.frame.columns.p, spec.sample.frequency[0]
     response = estimate.frame.project(spec.targets.matrix) @ estimate.gaussian.covariance[0, :, :p]
     information = estimate.fisher[0] * estimate.density.w[0] / frequency
@@ -116,7 +113,7 @@ def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
     variance = np.array(
         [(row @ estimate.frame.columns.t) ** 4 @ fourth for row in response / se[:, None]]
     )
-    return np.exp(p / spec.n_obs + 1.75 * np.sqrt(variance))
+    return np.exp(p / max(spec.n_obs - p, 1) + 1.75 * np.sqrt(variance))
 
 
 def _names(names: list[str] | tuple[str, ...]) -> str:

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from bayeslin.arrays import Floats
 from bayeslin.diagnostics.jackknife import Measured
 from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.nuts import Chains
 
 STATISTICS = ("mean", "sd", "2.5%", "97.5%")
 DISAGREEMENT = 4.5
@@ -47,10 +48,10 @@ class Health:
         )
 
 
-def health(draws: Floats, diverging: np.ndarray) -> Health:
-    """Of (chain, draw, parameter) draws."""
+def health(chains: Chains) -> Health:
     from arviz_stats.base import array_stats
 
+    draws, diverging = chains.draws, chains.stats["diverging"]
     axes = {"chain_axis": 0, "draw_axis": 1}
     return Health(
         chains=draws.shape[0],

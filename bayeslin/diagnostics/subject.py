@@ -31,7 +31,6 @@ def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Sub
         # Over all parameters, the MLE has no Gaussian at a boundary or for a learnt prior's terms.
         if len(mle.mean) == len(gaussian.mean) and not estimate.at_boundary().any():
             gaussian = mle
-    index = posterior.frame.index
     return Subject(
         pieces=posterior.pieces(0),
         shares=posterior.shares(0),
@@ -42,10 +41,8 @@ def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Sub
         reference=reference,
         expansion=expansion_of(solution, functionals, marginal),
         rows=spec.n_obs,
-        chains=None
-        if chains is None
-        else chains.draws[..., : len(index)] @ spec.targets.matrix[:, index].T,
-        health=None if chains is None else health(chains.draws, chains.stats["diverging"]),
+        chains=posterior.frame.evaluate(spec.targets.matrix, chains.draws) if chains else None,
+        health=health(chains) if chains else None,
         curves=_closed_forms(solution, functionals),
     )
 
@@ -59,6 +56,9 @@ def expansion_of(solution: Solution, functionals: Floats, marginal: Gaussian) ->
 
     centre = recentred(density.score, information, solution.laplace, density.columns.p)
     found = expand(density.score, information, centre, functionals, marginal)
+    if solution.estimate.separated:  # more rows like these would be just as separated
+        exists = solution.estimate.exists(solution.spec.targets.matrix)[0]
+        return replace(found, offset=np.where(exists, found.offset, np.nan))
     if not density.penalty.flat:
         return found
     # With no prior, any change of width comes from the scales' move, so it is the nuisance's.

@@ -51,9 +51,7 @@ def answer(
             found = by_weights(pieces, shares, weights, rngs[member], effort)
         if found is None:
             chains = out.chains[member] = sample_nuts(spec, posterior, member, rngs[member], effort)
-            found = chain_marginals(
-                chains.draws[..., : frame.columns.p] @ functionals[:, frame.index].T
-            )
+            found = chain_marginals(frame.evaluate(functionals, chains.draws))
             out.engine[member] = "nuts"
         marginals.put(np.array([member]), found)
     return out

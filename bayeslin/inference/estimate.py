@@ -110,11 +110,12 @@ class Estimate:
         scores = [score * trials for score in self.rows.score]
         if design.clusters is None:
             slack = 1 - np.clip(spread * self.rows.information[0, 0] * trials, 0, 1)
-            # A row of leverage 1 has no residual, and says nothing about the variance.
-            w = frequency * (slack > 1e-8) / np.maximum(slack, 1e-8) ** 2
+            inflated = [score * (slack > 1e-8) / np.maximum(slack, 1e-8) for score in scores]
             pairs = combinations_with_replacement(range(len(scores)), 2)
-            squares = {(i, j): scores[i] * scores[j] for i, j in pairs}
-            return self.density.summed(Derivatives(scores, squares), w)[1]
+            squares = {(i, j): inflated[i] * inflated[j] for i, j in pairs}
+            if (alone := slack <= 1e-8).any():  # such a row has no residual, so the model must do
+                squares[0, 0] += alone * self.fisher * trials
+            return self.density.summed(Derivatives(scores, squares), frequency)[1]
         order = np.argsort(design.clusters, kind="stable")
         starts = np.unique(design.clusters[order], return_index=True)[1]
         first, *rest = ((score * frequency)[:, order] for score in scores)

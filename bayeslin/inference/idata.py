@@ -33,7 +33,8 @@ def to_datatree(solution: Solution, draws: Floats, stats: dict[str, np.ndarray] 
     """`beta` by coefficient, each scale and shape under its name, and any derived `target`."""
     from arviz_base import from_dict
 
-    spec, index = solution.spec, solution.posterior.frame.index
+    spec, frame = solution.spec, solution.posterior.frame
+    index = frame.index
     beta = draws[..., : len(index)]
     posterior = {"beta": beta}
     for i, each in enumerate(spec.family.free, len(index)):
@@ -43,7 +44,7 @@ def to_datatree(solution: Solution, draws: Floats, stats: dict[str, np.ndarray] 
         posterior["log_scale"] = draws[..., len(index) :]
         coords["scale"] = [each.name for each in spec.family.free]
     if derived := list(spec.reported.names[spec.n_linear :]):
-        posterior["target"] = beta @ spec.reported.matrix[spec.n_linear :, index].T
+        posterior["target"] = frame.evaluate(spec.reported.matrix[spec.n_linear :], draws)
         coords["target_name"] = derived
     groups = {"posterior": posterior, "observed_data": {"y": _response(solution)}}
     if stats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.gaussian import cholesky, log_determinant
+from bayeslin.inference.gaussian import cholesky, log_determinant, positive, solve
 from bayeslin.inference.newton import Mode, maximise, regress, with_scales
 from bayeslin.model.density import Density
 
@@ -13,6 +13,8 @@ type Starts = tuple[Ints, Floats]
 NEGLIGIBLE = np.log(1e-4)
 """A mode or mixture component with less than this share of the leading one's mass is left out."""
 _SEARCH_ENTRIES = 20_000_000
+_CONFLICT = 8.0
+"""The squared distance from the prior's centre, in its sds, beyond which it may make a mode."""
 _SAME = 1.0
 """Two maxima nearer than this, in squared standard errors, are one."""
 
@@ -82,6 +84,26 @@ def rival_starts(density: Density, first: Mode, count: int) -> Starts:
         members.append(apart)
         points.append(start[apart])
     return np.concatenate(members), np.concatenate(points)
+
+
+def conflict_starts(density: Density, first: Mode) -> Starts:
+    """Starting points at which the prior prevails, and the data are put down to noise.
+
+    With an unknown scale or shape, a prior that the data contradict makes a second mode there,
+    and it can hold nearly all the mass.
+    """
+    p, penalty = density.columns.p, density.penalty
+    proper = penalty.root[:, :p].any(axis=1)
+    root, centre = penalty.root[proper, :p], penalty.centre[proper]
+    misfit = ((first.point[:, :p] @ root.T - centre) ** 2).sum(axis=1)
+    members = np.flatnonzero((misfit > _CONFLICT) & first.found & bool(density.family.free))
+    if not len(members):
+        return members, first.point[:0]
+    members = np.repeat(members, 3)
+    trust = np.resize([1e-2, 1e-4, 1e-9], len(members))  # what is left of the data's precision
+    data = first.information[members, :p, :p] * trust[:, None, None]
+    pull = np.matvec(data, first.point[members, :p]) + centre @ root
+    return members, with_scales(density.take(members), solve(positive(data + root.T @ root), pull))
 
 
 def _robust_fit(density: Density, subset: Mask) -> Floats:

@@ -12,7 +12,7 @@ from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.estimate import Estimate, least_squares
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.learnt import learnt_ridges
-from bayeslin.inference.modes import NEGLIGIBLE, all_modes, log_mass
+from bayeslin.inference.modes import NEGLIGIBLE, all_modes, conflict_starts, log_mass
 from bayeslin.inference.newton import Mode, first_guess, level_guess, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.inference.separation import undetermined, with_fallback
@@ -107,13 +107,8 @@ class Posterior:
 
 def posteriors(estimate: Estimate, layout: Layout) -> Iterator[tuple[Ints, Posterior | str]]:
     """Groups of members, each with its posterior or the reason why it has none."""
-    spec, frame = estimate.spec, estimate.frame
-    density = spec.posterior(frame, estimate.sample)
-    improper = np.zeros(estimate.sample.size, bool)
-    for member in estimate.separated:
-        if not density.penalty.jeffreys:
-            one, point = density.take(np.array([member])), estimate.mode.point[member]
-            improper[member] = not len(one.penalty.root) or undetermined(one, point).size
+    spec, unclosed = estimate.spec, _unclosed(estimate)
+    improper = np.isin(estimate.sample.members, list(unclosed))
     exact = _fits_exactly(estimate)
     unfit = ~exact & ~improper & ~estimate.mode.found
     failures = (
@@ -126,14 +121,38 @@ def posteriors(estimate: Estimate, layout: Layout) -> Iterator[tuple[Ints, Poste
         if failed.any():
             yield np.flatnonzero(failed), reason
         good &= ~failed
-    for fallback in (False, True):
-        if len(members := np.flatnonzero(good & (improper == fallback))):
-            kept = _kept(posterior := _posterior(estimate, layout, members, fallback))
+    groups = [(np.flatnonzero(good & ~improper), None), *_alike(unclosed, good)]
+    for members, basis in groups:
+        if len(members):
+            kept = _kept(posterior := _posterior(estimate, layout, members, basis))
             solved = np.isin(np.arange(len(members)), posterior.owner[kept])
             if not solved.all():
                 yield members[~solved], "Newton's method found no mode of the posterior"
             if solved.any():
                 yield members[solved], posterior if kept.all() else posterior.take(kept)
+
+
+def _unclosed(estimate: Estimate) -> dict[int, Floats]:
+    """The members whose prior leaves a separated direction open, with a basis of those."""
+    density = estimate.spec.posterior(estimate.frame, estimate.sample)
+    if density.penalty.jeffreys:
+        return {}
+    if not len(density.penalty.root):
+        return estimate.separated
+    bases = {
+        member: undetermined(density.take(np.array([member])), estimate.mode.point[member])
+        for member in estimate.separated
+    }
+    return {member: basis for member, basis in bases.items() if basis.size}
+
+
+def _alike(bases: dict[int, Floats], wanted: Mask) -> list[tuple[Ints, Floats]]:
+    """The wanted members, grouped by the space that their basis spans."""
+    groups: dict[bytes, list[int]] = {}
+    for member, basis in bases.items():
+        if wanted[member]:
+            groups.setdefault((np.round(basis @ basis.T, 6) + 0.0).tobytes(), []).append(member)
+    return [(np.array(members), bases[members[0]]) for members in groups.values()]
 
 
 def _kept(posterior: Posterior) -> Mask:
@@ -157,13 +176,17 @@ def _fits_exactly(estimate: Estimate) -> Mask:
     return exact
 
 
-def _posterior(estimate: Estimate, layout: Layout, members: Ints, fallback: bool) -> Posterior:
+def _posterior(
+    estimate: Estimate, layout: Layout, members: Ints, unclosed: Floats | None
+) -> Posterior:
     spec, sample = estimate.spec, estimate.sample.take(members)
     frame = spec.frame(layout.rich_index(spec))
     density = spec.posterior(frame, sample)
-    if fallback:
-        w = spec.sample.weights(spec.design.trials)[0]
-        density = replace(density, penalty=with_fallback(density.penalty, density, w))
+    fallback = unclosed is not None
+    if unclosed is not None:
+        basis = np.zeros((frame.columns.p, unclosed.shape[1]))
+        basis[np.searchsorted(frame.index, estimate.frame.index)] = unclosed
+        density = with_fallback(density, basis, spec.sample.weights(spec.design.trials)[0])
     owner, component = sample.members, np.zeros(sample.size, int)
     if any(sieve.learnt for sieve in spec.sieves):
         ridge, constant = learnt_ridges(estimate, layout, members, frame)
@@ -180,7 +203,9 @@ def _posterior(estimate: Estimate, layout: Layout, members: Ints, fallback: bool
     first = maximise(density, _shrunk(density, start))
     rows, which = np.nonzero(members[owner, None] == estimate.rivals[0])
     rivals = _shrunk(density.take(rows), _embedded(estimate, estimate.rivals[1][which], frame))
-    rows, mode = all_modes(density, first, (rows, rivals))
+    yielding = conflict_starts(density, first)
+    starts = np.append(rows, yielding[0]), np.vstack([rivals, yielding[1]])
+    rows, mode = all_modes(density, first, starts)
     return Posterior(frame, density.take(rows), mode, owner[rows], component[rows], fallback)
 
 

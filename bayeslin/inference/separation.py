@@ -1,15 +1,16 @@
 """Directions in which the likelihood rises for ever, and the prior that closes them."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import null_space
 
 from bayeslin.arrays import Floats
 from bayeslin.inference.newton import Mode
 from bayeslin.model.density import Density
-from bayeslin.model.penalty import Penalty
 
 FALLBACK_SD = 2.5
-FALLBACK_LEVEL_SD = 10.0
+FALLBACK_LEVEL_SD = 5.0
 _RANK = 1e-9
 
 
@@ -72,16 +73,21 @@ def _separable(margins: Floats) -> np.ndarray:
     return result.x[d:] > 0.5 if result.success else np.ones(m, bool)
 
 
-def with_fallback(penalty: Penalty, density: Density, w: Floats) -> Penalty:
-    """Add a weak normal prior on the predictor, so that no column's units or origin matter.
+def with_fallback(density: Density, basis: Floats, w: Floats) -> Density:
+    """Close the undetermined directions in `basis`, and no others, with a weak normal prior.
 
-    Each direction that varies the predictor with unit sd over the rows (weighted by `w`) gets
-    sd 2.5; the predictor's average gets sd 10.
+    The prior is on the predictor of the rows that those directions move, weighted by `w`, so no
+    column's units or origin matter. The predictor's average there has sd 5, and each direction
+    that varies it with unit sd has sd 2.5.
     """
-    share = w / w.sum()
-    mean = density.columns.t @ share
+    t = density.columns.t
+    share = w * (np.abs(basis.T @ t).max(axis=0) > 1e-7)
+    share /= share.sum()
+    mean = t @ share
     values, vectors = np.linalg.eigh(density.columns.gram(share[None])[0] - np.outer(mean, mean))
     spread = (vectors * np.sqrt(np.clip(values, 0, None))).T
-    level = 0.0 if density.offset is None else -float(density.offset @ share)
     root = np.vstack([spread / FALLBACK_SD, mean / FALLBACK_LEVEL_SD])
-    return penalty.plus(root, np.append(np.zeros(len(mean)), level / FALLBACK_LEVEL_SD))
+    level = 0.0 if density.offset is None else -float(density.offset @ share)
+    within = np.linalg.qr(root @ basis)[0].T
+    penalty = density.penalty.plus(within @ root, within[:, -1] * level / FALLBACK_LEVEL_SD)
+    return replace(density, penalty=penalty)

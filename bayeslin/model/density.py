@@ -200,7 +200,7 @@ class Density:
     def _add_jeffreys(self, theta: Floats, score: Floats, information: Floats) -> None:
         """The exact gradient, and the curvature of Firth's pseudo-observations."""
         eta, s, p = self.predictor(theta), self.scales(theta) * 0, self.columns.p
-        step = 1e-5 * np.abs(eta).mean() + 1e-300
+        step = 1e-5 * max(np.abs(eta).mean(), self.family.can_separate)  # eta may have units
         low, weights, high = (
             self.family.expected_information(eta + shift, s) for shift in (-step, 0, step)
         )

@@ -26,8 +26,7 @@ def priors(spec: Specification, fallback: bool = False) -> dict[str, str]:
     if prior.jeffreys:
         out["coefficients"] = "Jeffreys"
     if fallback:
-        out = {name: text for name, text in out.items() if text != "flat"}
-        out["predictor"] = "normal, sd 2.5 per unit-sd direction and 10 on its average (separation)"
+        out["separated directions"] = "normal on the separated rows' predictor, with sd 2.5 to 5"
     for sieve in spec.sieves:
         spared = ", sparing the terms that the targets depend on"
         out[sieve.label] = _SMOOTH_PRIORS[sieve.prior.removesuffix("_all")] + spared * (
@@ -57,6 +56,6 @@ def remarks(spec: Specification) -> list[str]:
             f"{len(design.y):,} table rows carry the frequencies in {design.weights_column}."
         )
     if design.clusters is not None:
-        count = design.clusters.max() + 1
+        count = spec.n_clusters
         out.append(f"Robust errors allow for {count:,} clusters in {design.cluster_column}.")
     return out

@@ -29,6 +29,10 @@ class Frame:
         out[:, : len(self.index)] = functionals[:, self.index] @ self.transform
         return out
 
+    def evaluate(self, functionals: Floats, draws: Floats) -> Floats:
+        """Functionals of the model's coefficients, at draws of the user's parameters."""
+        return draws[..., : len(self.index)] @ functionals[:, self.index].T
+
     def to_user(self) -> Floats:
         """The matrix from theta to the user's coefficients followed by the log scales."""
         out = np.eye(self.size)

@@ -58,6 +58,11 @@ def build_sieves(design: Design, family: Family, frequency: Floats, total: int) 
         kind = one_of(f"basis for {term.label}", term.basis or "default", BASES)
         default = "normal" if family.can_separate else "flat"
         prior = one_of(f"prior for {term.label}", term.prior or default, PRIORS)
+        if prior == "normal" and not family.can_separate:
+            raise InputError(
+                f"prior='normal' on {term.label} is for binomial and count families, whose "
+                "predictor has no units. To shrink this smooth, use prior='sobolev'."
+            )
         size: int | str
         if term.size is None or isinstance(term.size, str):
             size = one_of(f"size rule for {term.label}", term.size or "default", RULES)

@@ -71,6 +71,11 @@ class Specification:
         return int(self.sample.frequency.sum())
 
     @cached_property
+    def n_clusters(self) -> int:
+        """0 if the rows are not clustered."""
+        return 0 if self.design.clusters is None else int(self.design.clusters.max()) + 1
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         terms = (f"{s.label}[{k + 1}]" for s in self.sieves for k in range(s.basis.size))
         return (*self.design.names, *terms)

@@ -54,7 +54,7 @@ class Fits:
         if fallback:
             self.note[members] = "separated: fitted with the fallback prior"
         for member, chains in found.chains.items():
-            state = health(chains.draws, chains.stats["diverging"])
+            state = health(chains)
             for name in ("rhat", "ess", "divergences"):
                 self.record(name, members[member], getattr(state, name))
 
@@ -170,8 +170,7 @@ def intervals(
     spec: Specification, errors: Errors, marginals: Marginals, level: float, truth: Floats
 ) -> dict[str, Interval]:
     """Every kind that suits the model. With a linear link there is no bias to remove."""
-    clusters = spec.design.clusters
-    df = None if clusters is None else int(clusters.max())
+    df = spec.n_clusters - 1 if spec.n_clusters else None
     out = {
         "credible": credible(marginals, level, truth),
         "wald": symmetric(errors.estimate, errors.se, level, truth),

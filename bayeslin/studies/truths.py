@@ -66,6 +66,36 @@ class Simulated:
 
 
 @dataclass(frozen=True, eq=False)
+class Tabulated:
+    """New binary responses for a table of frequencies, as counts of its rows' two outcomes.
+
+    `spec` has each row twice: first all with a 0, then all with a 1.
+    """
+
+    name: str
+    spec: Specification
+    values: Floats
+    predictor: Floats
+
+    def _counts(self, rng: np.random.Generator) -> Ints:
+        totals = np.split(self.spec.sample.frequency[0], 2)[0].astype(np.int64)
+        ones = rng.binomial(totals, self.spec.family.link.inverse(self.predictor))
+        return np.append(totals - ones, ones)
+
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
+        counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
+        return Sample(len(rngs), self.spec.sample.y, counts, hint=np.tile(self.predictor, 2))
+
+    def table(self, rng: np.random.Generator) -> pd.DataFrame:
+        return _with_frequencies(self.spec, self._counts(rng))
+
+
+def _with_frequencies(spec: Specification, counts: Ints) -> pd.DataFrame:
+    table = spec.design.table.assign(**{str(spec.design.weights_column): counts})
+    return table[counts > 0].reset_index(drop=True)
+
+
+@dataclass(frozen=True, eq=False)
 class Resampled:
     """Rows, or whole clusters, drawn with replacement."""
 
@@ -77,8 +107,7 @@ class Resampled:
     @cached_property
     def units(self) -> int:
         """How many rows or clusters there are to draw."""
-        clusters = self.spec.design.clusters
-        return self.spec.n_obs if clusters is None else int(clusters.max()) + 1
+        return self.spec.n_clusters or self.spec.n_obs
 
     def _counts(self, rng: np.random.Generator) -> Ints:
         design = self.spec.design
@@ -98,9 +127,7 @@ class Resampled:
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         design, counts = self.spec.design, self._counts(rng)
         if design.clusters is None and design.weights_column:
-            return design.table.assign(**{design.weights_column: counts})[counts > 0].reset_index(
-                drop=True
-            )
+            return _with_frequencies(self.spec, counts)
         repeats = counts if design.clusters is None else counts[design.clusters]
         rows = np.repeat(np.arange(len(repeats)), repeats)
         table = design.table.iloc[rows].reset_index(drop=True)
@@ -159,7 +186,9 @@ def resample_truth(solution: Solution) -> Resampled:
     """The population is the sample, so the true value is the estimate on all of it."""
     spec = solution.spec
     coefficients = _best_point(solution, solution.layout)[0]
-    return Resampled(spec, spec.targets.matrix @ coefficients, _predictor(spec, coefficients))
+    estimates = solution.errors.estimate[0, solution.targets]
+    values = np.where(np.isnan(estimates), spec.targets.matrix @ coefficients, estimates)
+    return Resampled(spec, values, _predictor(spec, coefficients))
 
 
 @quiet
@@ -180,9 +209,11 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         if not callable(function):
             raise InputError(f"The truth for {sieve.label} must be a function of {sieve.variable}.")
         curve = np.broadcast_to(np.asarray(function(term.values), dtype=float), predictor.shape)
-        predictor = predictor + curve
-        if design.intercept:  # a fitted smooth averages zero, and its level goes to the intercept
-            values += spec.targets.matrix[:, 0] * curve.mean()
+        # A fitted smooth averages zero. Its level goes to the linear terms, if they can hold one.
+        level = spec.working[: spec.n_linear].mean(axis=1)
+        level *= curve.mean() * (level @ level > 1 - 1e-9)
+        predictor = predictor + curve - curve.mean() + level @ spec.working[: spec.n_linear]
+        values += spec.targets.matrix[:, : spec.n_linear] @ np.linalg.solve(spec.factor, level)
         for j, point in spec.targets.points.get(sieve.label, {}).items():
             values[j] = np.ravel(function(np.array([point])))[0] - curve.mean()
     scales = [

@@ -75,6 +75,9 @@ def awkward_model(kind):
         "offset": lambda: bl.Model("y ~ x + offset(log(t))", data, family="poisson"),
         "trials": lambda: bl.Model("y | trials(n) ~ x", data, family="binomial"),
         "weights": lambda: bl.Model("y ~ x", data, family="negative_binomial", weights="w"),
+        "table": lambda: bl.Model(
+            "I(y > 2) ~ x", data.assign(w=10**6 * data["w"]), family="binomial", weights="w"
+        ),
         "clusters": lambda: bl.Model("log(t) ~ x", data, cluster="g"),
         "smooth": lambda: bl.Model("t ~ x + s(z)", data),
     }[kind]()
@@ -83,7 +86,7 @@ def awkward_model(kind):
 @pytest.mark.parametrize(
     ("kind", "truth"),
     [
-        *product(["offset", "trials", "weights", "clusters"], ["fitted", "resample"]),
+        *product(["offset", "trials", "weights", "table", "clusters"], ["fitted", "resample"]),
         ("smooth", "fitted"),
     ],
 )

@@ -167,6 +167,14 @@ def test_bias_of_a_log_mean(family, y, bias):
     assert model._solution.errors.bias[0, 0] == pytest.approx(bias, rel=1e-5)
 
 
+def test_a_level_with_one_row_is_not_known_exactly():
+    rng = np.random.default_rng(2)
+    row = (
+        bl.Model("y ~ g", {"y": rng.normal(size=200), "g": np.eye(200)[0]}).mle().summary().loc["g"]
+    )
+    assert row["robust_se"] == pytest.approx(row["se"], rel=1e-3)
+
+
 def test_contrast_is_a_change_of_reference_level():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"arm": rng.choice(list("abc"), 90), "y": rng.poisson(3, 90)})

@@ -125,6 +125,17 @@ def test_two_modes_of_a_student_likelihood_are_both_kept():
     assert check["tv"] == pytest.approx(grid.distance(check["center"], check["se"]), abs=0.003)
 
 
+@pytest.mark.parametrize("slope", [20, 65, 100])
+def test_a_prior_that_the_data_contradict_makes_a_second_mode(slope):
+    x, noise = np.random.default_rng(1).normal(size=(2, 30))
+    y = slope * x + noise
+    b = np.linspace(-30, 130, 32_001)
+    rss = ((y - y.mean() - np.outer(b, x - x.mean())) ** 2).sum(axis=1)
+    log = dict(zip(b, -29 / 2 * np.log(rss) - b**2 / 50, strict=True))  # sigma integrated out
+    fit = bl.Model("y ~ x", {"x": x, "y": y}, prior=bl.priors.Normal()).fit("fast", seed=1)
+    assert_matches(fit, "x", Grid(lambda a, b: log[b] + 0 * a, np.arange(2.0), b))
+
+
 def test_outliers_of_high_leverage_do_not_capture_a_student_fit():
     rng = np.random.default_rng(3)
     x = np.append(rng.normal(size=80), rng.normal(12, 0.2, 12))
@@ -144,7 +155,7 @@ class TestSeparation:
             binomial_likelihood(data["y"]),
             1,
             0.4,
-            log_prior=lambda a, b: -((a / 10) ** 2 + (b * sd / 2.5) ** 2) / 2,
+            log_prior=lambda a, b: -((a / 5) ** 2 + (b * sd / 2.5) ** 2) / 2,
         )
         assert_matches(fit, "x", grid)
         other = fit.model.with_data(data.assign(x=1e6 + 1e3 * data["x"])).fit("fast", seed=1)
@@ -152,6 +163,18 @@ class TestSeparation:
             other.summary().loc["x"] * 1e3, fit.summary().loc["x"], atol=6 * fit.mcse["x"]
         )
         assert bl.check(fit, seed=1).reference == "laplace"
+
+    def test_in_a_nuisance_level_leaves_the_target_alone(self):
+        rng = np.random.default_rng(0)
+        x = np.append(rng.normal(size=296), [1000.0] * 4)
+        data = pd.DataFrame({"x": x, "y": rng.logistic(size=300) < 1.5 * x, "rare": 0})
+        data.loc[:3, ["y", "rare"]] = [False, 1]
+        fit = bl.Model("y ~ x + rare", data, family="binomial").fit("fast", seed=1)
+        without = (
+            bl.Model("y ~ x", data[4:], family="binomial").fit("fast", seed=1).summary().loc["x"]
+        )
+        np.testing.assert_allclose(fit.summary().loc["x"], without, atol=0.15 * without["sd"])
+        assert bl.check(fit, seed=1).summary()["tv_predicted"].isna().tolist() == [False, True]
 
     def test_a_flat_prior_is_then_an_error(self):
         with pytest.raises(bl.InputError, match=r"separated.*g"):

@@ -138,6 +138,14 @@ def test_a_smooths_value_at_a_point_is_covered(family):
     assert abs(row["coverage"] - 0.95) < 0.06  # four MCSE
 
 
+def test_a_true_smooths_level_goes_to_the_groups_when_there_is_no_intercept():
+    rng = np.random.default_rng(8)
+    data = {"z": rng.random(100), "g": ["a", "b"] * 50, "y": rng.normal(size=100)}
+    truth = {"g[a]": 0, "g[b]": 1, "s(z)": lambda z: 2 * z, "sigma": 1}
+    rows = bl.coverage(bl.Model("y ~ 0 + g + s(z)", data), truth, replicates=2, seed=1).replicates
+    np.testing.assert_allclose(rows["true_value"].unique(), 2 * data["z"].mean() + np.arange(2))
+
+
 def test_resampling_does_not_send_sizes_to_the_cap():
     rng = np.random.default_rng(4)
     data = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("xyz"))
