@@ -76,7 +76,8 @@ def timings(n: int, folder: Path) -> dict[str, float]:
     command("cutoff", path, "--column", "dose", "--sigma", "1")
     script = folder / "design.py"
     script.write_text(
-        f"from bayeslin.scenarios import glm as scenario\ngrid = {{'n': [{n}]}}\nmethods = {{'all': 'y ~ .'}}\n"
+        "from bayeslin.scenarios import glm as scenario\n"
+        f"grid = {{'n': [{n}]}}\nmethods = {{'all': 'y ~ .'}}\n"
     )
     command("study", str(script), "--seed", "1")
     return seconds
@@ -86,5 +87,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", bl.BayeslinWarning)
     with tempfile.TemporaryDirectory() as folder:
         timings(100, Path(folder))  # pays for the imports
-        columns = {f"{n:,} rows": timings(n, Path(folder)) for n in (300, 30_000)}
+        columns = {f"{n:,} rows": timings(n, Path(folder)) for n in (300, 10_000)}
     print(pd.DataFrame(columns).round(2))

@@ -16,7 +16,7 @@ import bayeslin as bl
 
 def smooths(family: str, n: int, count: int) -> bl.Model:
     rng = np.random.default_rng(1)
-    z = rng.lognormal(size=(count, n))
+    z = rng.uniform(0.1, 10, size=(count, n))
     x = np.sin(z).sum(axis=0) + rng.normal(size=n)
     eta = x / 2 + np.log(z).sum(axis=0) / 2
     y = eta + rng.normal(size=n) if family == "gaussian" else eta > rng.logistic(size=n)
@@ -49,7 +49,8 @@ def measure(build, *arguments) -> str:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return (
         f"{build.__name__} {arguments}: fit {middle - start:.1f} s ({fit.engine}), check "
-        f"{time.perf_counter() - middle:.1f} s, {peak:.2f} GB; worst MCSE {error:.4f}, joint {joint}"
+        f"{time.perf_counter() - middle:.1f} s, {peak:.2f} GB; "
+        f"worst MCSE {error:.4f}, joint {joint}"
     )
 
 

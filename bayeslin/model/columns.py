@@ -9,7 +9,7 @@ from bayeslin.arrays import Floats
 _OUTER_ENTRIES = 4_000_000
 _OUTER_BATCH = 8
 """The smallest batch for which one product with the rows' outer products beats a loop."""
-_ROW_BLOCK = 16_384
+_ROW_BLOCK = 2048
 
 
 class Columns:
@@ -28,10 +28,13 @@ class Columns:
         if self._batched(len(w)):
             return (w @ self._outer(w).T)[:, self._slot].astype(float, copy=False)
         out = np.zeros((len(w), self.p, self.p))
+        signed = bool((w < 0).any())
+        factors = w if signed else np.sqrt(w)
         for rows in self._blocks():
             block = self.t[:, rows]
-            for total, weights in zip(out, w[:, rows], strict=True):
-                total += (block * weights) @ block.T
+            for total, factor in zip(out, factors[:, rows], strict=True):
+                scaled = block * factor
+                total += scaled @ (block if signed else scaled).T  # a symmetric product costs half
         return out
 
     def variances(self, covariance: Floats) -> Floats:
