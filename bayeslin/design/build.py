@@ -35,6 +35,11 @@ def build_design(
 
     Levels, centres and knots are learnt from the kept rows only.
     """
+    if _like_formula(data) and not _like_formula(formula):
+        raise InputError(
+            f"The formula and the data seem to be swapped: the data is {data!r}. In Python the "
+            "formula comes first; on the command line, the data."
+        )
     table = read_table(data)
     table, weights_column = _with_column(table, weights, "weights")
     table, cluster_column = _with_column(table, cluster, "cluster")
@@ -109,6 +114,11 @@ def build_design(
         _layout=layout,
         _state=scope.state,
     )
+
+
+def _like_formula(value: object) -> bool:
+    """A tilde at the start is a path's home folder."""
+    return isinstance(value, str) and "~" in value[1:]
 
 
 def _with_column(table: pd.DataFrame, given: Any, role: str) -> tuple[pd.DataFrame, str | None]:

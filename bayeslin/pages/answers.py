@@ -101,7 +101,11 @@ def headline(report: "Report") -> str:
     instead = " or ".join(kinds).replace("wald", "Wald")
     if total == 1:
         return f"Use the {instead} interval: the credible interval cannot be trusted."
-    parts = [f"The credible interval can be trusted for {sound or 'none'} of {total} targets."]
+    if sound:
+        parts = [f"The credible interval can be trusted for {sound} of {total} targets."]
+    else:
+        anyone = "either" if total == 2 else "any"
+        parts = [f"The credible interval cannot be trusted for {anyone} target."]
     if kinds:
         which = "instead" if kinds.total() == total else f"for {kinds.total()}"
         parts.append(f"Use the {instead} interval {which}.")

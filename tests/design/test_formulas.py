@@ -196,3 +196,9 @@ def test_coefficients_by_column_term_or_name(data):
         design.coefficients_of("z")
     with pytest.raises(InputError, match="Unknown coefficient"):
         design.coefficients_of("h")
+
+
+def test_a_swapped_formula_and_table_are_named(data):
+    for table in (data, "~/visits.csv"):
+        with pytest.raises(InputError, match="swapped"):
+            build_design(table, "y ~ x")

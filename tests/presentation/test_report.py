@@ -90,7 +90,7 @@ def test_a_calibrated_interval_claims_no_coverage(challenger):
     ("kinds", "words"),
     [
         (["credible"] * 5, "intervals of all 5 targets can be trusted."),
-        (["robust"] * 5, "none of 5 targets. Use the robust interval instead."),
+        (["robust"] * 5, "cannot be trusted for any target. Use the robust interval instead."),
         (
             ["credible", "wald", "robust", "wald", "none"],
             "1 of 5 targets. Use the Wald or robust interval for 3. For 1, no interval",
