@@ -65,17 +65,11 @@ class Page:
         figure.savefig(self.folder / f"{name}.png", dpi=110)
         self._parts.append(f"![{caption}]({name}.png)")
 
-    def report(
-        self, model: bl.Model, name: str, replicates: int, method: str = "nuts"
-    ) -> bl.Report:
+    def report(self, model: bl.Model, name: str, replicates: int) -> bl.Report:
         """Report on a model, and save and link its page, which states each warning."""
         with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
             report = bl.report(
-                model,
-                method=self.size(method, "fast"),
-                replicates=replicates,
-                seed=1,
-                n_jobs=self.jobs,
+                model, method="fast", replicates=replicates, seed=1, n_jobs=self.jobs
             )
             report.save(self.folder / f"{name}.html")
         self.text(f"[{report.title}]({name}.html), with {replicates:,} replicates of each truth.")

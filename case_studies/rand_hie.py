@@ -22,7 +22,7 @@ def main():
     for ax, (family, title) in zip(axes, FAMILIES.items(), strict=True):
         page.text(f"## {title}")
         model = bl.Model(FORMULA, data, family=family, target="lncoins")
-        report = page.report(model, family, page.size(1000, 20), method="fast")
+        report = page.report(model, family, page.size(400, 20))
         check, answer = report.check.summary().iloc[0], report.summary().iloc[0]
         covered = report.coverage().set_index(["truth", "interval"])
         page.text(

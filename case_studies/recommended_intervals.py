@@ -39,7 +39,7 @@ def clustered(rng, groups=40, size=10):
 
 
 def crowded(rng, n=300, p=30):
-    """One slope, chosen so that the credible interval covers about two times in three."""
+    """One slope, chosen so that the credible interval covers about seven times in ten."""
     x = rng.standard_normal((n, p))
     y = rng.random(n) < expit(0.85 * x[:, 0])
     return pd.DataFrame(x).add_prefix("x").assign(y=y), {"x0": 0.85}
@@ -75,7 +75,7 @@ DESIGNS = {
     "Poisson with a smooth": (
         partial(partially_linear, **POISSON),
         {"formula": "y ~ x + s(z)", **POISSON},
-        50,
+        20,
         0.925,
     ),
 }

@@ -70,7 +70,7 @@ def main():
     tables, powers = zip(*(measure(s, replicates, rng) for s in SMOOTHNESS), strict=True)
     table, powers = pd.concat(tables, ignore_index=True), pd.DataFrame(powers)
     found = [
-        f"{stated(row, 'power', 2)} at s = {row['s']:g}, against {row['Theorem 14']:g}"
+        f"{stated(row, 'power')} at s = {row['s']:g}, against {row['Theorem 14']:g}"
         for _, row in powers.iterrows()
     ]
     rough = tables[0].iloc[-1]

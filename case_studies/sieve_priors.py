@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from common import RULE, Page, dots, legend, panels, stated
+from matplotlib.ticker import LogLocator
 
 import bayeslin as bl
 
@@ -45,11 +46,15 @@ def sequences(replicates):
     return pd.concat(tables, ignore_index=True).rename(columns={"coverage_mcse": "mcse"})[COLUMNS]
 
 
-def draw(table, scale):
+def draw(table, logarithmic=False):
     figure, axes = panels(3, sharey=True)
     for ax, name in zip(axes, ("coverage", "risk", "width"), strict=True):
         dots(ax, table, name, "method", "setting")
-        ax.set(xlabel=name.capitalize(), xscale="linear" if name == "coverage" else scale)
+        ax.set_xlabel(name.capitalize())
+        if logarithmic and name != "coverage":
+            ax.set_xscale("log", subs=[])
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
     axes[0].axvline(0.95, **RULE)
     legend(figure, axes[0])
     return figure
@@ -72,7 +77,7 @@ def main():
         depends on. Their `_all` forms shrink every term, and cover {span(table, PRIORS[3:])}. The
         selectors' plug-in intervals cover {span(table, SELECTORS)}."""
     )
-    page.figure(draw(table, "linear"), "sieve_priors", "Priors and selectors, confounded design")
+    page.figure(draw(table), "sieve_priors", "Priors and selectors, confounded design")
     page.table(table)
 
     table = sequences(replicates)
@@ -89,7 +94,9 @@ def main():
             priors cover {span(rows, ["truncated", *PRIORS])}, and the selectors
             {span(rows, ["golubev_depth_3", *SELECTORS])}."""
         )
-    page.figure(draw(table, "log"), "sequences", "Priors and selectors, Golubev's sequences")
+    page.figure(
+        draw(table, logarithmic=True), "sequences", "Priors and selectors, Golubev's sequences"
+    )
     page.table(table)
     page.write()
 

@@ -46,7 +46,7 @@ def draw(checks, simulated):
 
 def main():
     page = Page(__doc__)
-    data, replicates = bl.datasets.load("stackloss"), page.size(1000, 20)
+    data, replicates = bl.datasets.load("stackloss"), page.size(500, 20)
     models = {name: bl.Model(FORMULA, data, target=TARGET, **each) for name, each in NOISES.items()}
     reports = {name: page.report(model, name, replicates) for name, model in models.items()}
     trimmed = models["gaussian"].with_data(data.drop(index=OUTLIERS))
@@ -66,7 +66,7 @@ def main():
         Student's, and {:.2f} without the outliers.""".format(*table["mean"])
     )
     page.figure(draw(checks, simulated), "stack_loss", "Three posteriors, and simulated coverage")
-    page.table(table.reset_index(names="model"))
+    page.table(table.reset_index(names="model"), digits=4)
     page.text(
         f"""In {replicates:,} replicates on this design, with each noise at a scale of 2, the lowest
         coverage is {stated(least)}, for the {least["method"]} model under {least["noise"]} noise.
