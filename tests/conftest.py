@@ -1,6 +1,9 @@
-"""Tests run side by side, so each keeps to one BLAS thread. This must precede NumPy's import."""
+"""Tests run side by side, so each keeps to one BLAS thread, as do the processes that they start."""
 
 import os
 
+from threadpoolctl import threadpool_limits
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+threadpool_limits(1)  # a plugin may have loaded NumPy already

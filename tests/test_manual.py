@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
-from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
 
@@ -57,13 +56,6 @@ def names_in(element):
 
 def briefly(function, *arguments, **options):
     return function(*arguments, **options | {"replicates": 20, "n_jobs": 1})
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    """On a busy machine, BLAS threads that wait for each other make a fit many times slower."""
-    with threadpool_limits(1):
-        yield
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
 from bayeslin.arguments import checked_level, one_of, whole
 from bayeslin.errors import InputError
@@ -104,7 +105,7 @@ class Coverage(Displayed):
 
 
 def coverage(
-    model: "Model | pymc.Model",
+    model: "Model | Fit | pymc.Model",
     truth: str | Mapping[str, Any] = "fitted",
     *,
     target: Any = None,
@@ -139,6 +140,7 @@ def coverage(
     >>> bool(table.loc["credible", "coverage"] < 0.5)
     True
     """
+    model = model.model if isinstance(model, Fit) else model
     runner = Runner.checked(replicates, seed, n_jobs, progress, checkpoint, client)
     level = checked_level(level)
     one_of("method", method, METHODS)

@@ -11,7 +11,7 @@ from bayeslin.api.fits import Fit
 from bayeslin.api.mle import Mle
 from bayeslin.api.theories import Bounds, SieveDiagnostics, centre_of
 from bayeslin.arguments import checked_seed, one_of, whole
-from bayeslin.arrays import quiet
+from bayeslin.arrays import numerical
 from bayeslin.design import build_design
 from bayeslin.diagnostics import doubts
 from bayeslin.diagnostics.regularity import regularity_of
@@ -159,7 +159,7 @@ class Model(Displayed):
     def to_pymc(self) -> "pymc.Model":
         """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""
         posterior = self._solution.posterior
-        return pymc_model(self._spec, posterior, quiet(graph_data)(self._spec, posterior, 0))
+        return pymc_model(self._spec, posterior, numerical(graph_data)(self._spec, posterior, 0))
 
     def fit(
         self,
@@ -194,7 +194,7 @@ class Model(Displayed):
         check_draws(solution, effort.chains * effort.draws)
         for doubt in (*doubts.about_estimate(solution), *doubts.about_prior(solution)):
             warn(doubt)
-        found = quiet(answer)(
+        found = numerical(answer)(
             self._spec, posterior, self._spec.reported.matrix, rngs, method, effort
         )
         fit = Fit(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import quiet
+from bayeslin.arrays import numerical
 from bayeslin.design import Design, build_design
 from bayeslin.design.formula import read_formula
 from bayeslin.design.tables import read_table
@@ -37,7 +37,7 @@ class Plan(Displayed):
         """The design's size, a weighted row counting as that many."""
         return self._spec.n_obs
 
-    @quiet
+    @numerical
     def summary(self) -> pd.DataFrame:
         """By target: `tv_predicted` at the design's size, and the `n_needed` to bring it down to
         the tolerance, with rows in the design's proportions. That is blank if out of all reach."""

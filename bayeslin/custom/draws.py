@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Density
 from bayeslin.custom.graph import Graph
 from bayeslin.errors import InputError
@@ -16,7 +16,7 @@ _FOREIGN = 6.0
 _WAY_OUT = "Leave idata out, and the model is sampled afresh."
 
 
-@quiet
+@numerical
 def chains_of(density: Density, idata: Any) -> Chains | None:
     """None for draws that Bambi has rewritten: it moves the intercept and drops offsets."""
     _compare_observations(density.graph, idata)

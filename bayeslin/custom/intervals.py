@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Functions
 from bayeslin.custom.targets import Targets
 from bayeslin.diagnostics.assessment import Assessment
@@ -53,7 +53,7 @@ def intervals(
     }
 
 
-@quiet
+@numerical
 def observed_intervals(
     functions: Functions, targets: Targets, assessment: Assessment, level: float
 ) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Density
 from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
 
@@ -67,7 +67,7 @@ class Search:
     """The highest first."""
     failures: list[Failure] = field(default_factory=list)
 
-    @quiet
+    @numerical
     def climb(self, starts: Iterable[Floats]) -> None:
         for start in starts:
             if not np.isfinite(self.density.at(start)[0]):

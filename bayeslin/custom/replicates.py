@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import quiet
+from bayeslin.arrays import numerical
 from bayeslin.custom.density import Density
 from bayeslin.custom.engines import about, balanced, pieces_of, sample, weighty
 from bayeslin.custom.intervals import intervals
@@ -68,7 +68,7 @@ class PymcJob:
             b"".join([repr(settings).encode(), *(each.tobytes() for each in arrays)])
         ).hexdigest()
 
-    @quiet
+    @numerical
     def __call__(self, replicates: range) -> pd.DataFrame:
         fits = [self._refit(stream(self.seed, 0, replicate)) for replicate in replicates]
         functions, targets = self.truth.functions, self.targets

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Density
 from bayeslin.custom.draws import chains_of
 from bayeslin.custom.engines import about, balanced, pieces_of, sample, weighty
@@ -22,7 +22,7 @@ _PATIENCE = 5
 """Starts tried before NUTS is asked for better ones."""
 
 
-@quiet
+@numerical
 def find_modes(density: Density, rng: np.random.Generator) -> Search:
     """At least one verified mode, or an InputError that says why there is none."""
     search, starts = Search(density), density.graph.starts
@@ -44,7 +44,7 @@ def _spread(draws: Floats, count: int) -> Floats:
     return draws[:, picks].reshape(-1, draws.shape[-1])
 
 
-@quiet
+@numerical
 def examine(density: Density, targets: Targets, idata: Any, seed: int) -> Subject:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(8,)))
     given = None if idata is None else chains_of(density, idata)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Functions
 from bayeslin.errors import InputError, unknown
 
@@ -56,7 +56,7 @@ class Targets:
         return out
 
 
-@quiet
+@numerical
 def targets_of(functions: Functions, target: str | Sequence[str] | None) -> Targets:
     """By default the free variables' elements, those of the smallest variables first."""
     if target is None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.custom.density import Density, Functions
 from bayeslin.custom.graph import Data, Free, Graph
 from bayeslin.errors import InputError, unknown
@@ -38,7 +38,7 @@ def refuse_unsimulable(graph: Graph) -> None:
         )
 
 
-@quiet
+@numerical
 def truth_at(name: str, functions: Functions, theta: Floats) -> ModelTruth:
     """One data set is drawn here, so that a model that cannot simulate is refused at once."""
     graph = functions.graph
@@ -59,7 +59,7 @@ def truth_at(name: str, functions: Functions, theta: Floats) -> ModelTruth:
     return truth
 
 
-@quiet
+@numerical
 def given_truth(functions: Functions, given: Mapping[str, Any]) -> ModelTruth:
     graph = functions.graph
     names = [each.name for each in graph.free]

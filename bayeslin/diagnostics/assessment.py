@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.design import independent_columns
 from bayeslin.diagnostics.jackknife import Measured
 from bayeslin.diagnostics.joint import (
@@ -129,13 +129,13 @@ class Assessment:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(7, *key)))
 
     @cached_property
-    @quiet
+    @numerical
     def _tuned(self) -> tuple[list[Piece], Weighted]:
         pairs = int(np.clip(2e8 // self.subject.pieces[0].cost, 64, 2048))
         return tuned_sample(self.subject.pieces, self.subject.shares, self._rng(0), pairs)
 
     @cached_property
-    @quiet
+    @numerical
     def obstacle(self) -> str:
         """Why importance sampling cannot be trusted here; empty if it can."""
         drawn = self._tuned[1]
@@ -147,7 +147,7 @@ class Assessment:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def targets(self) -> list[TargetCheck]:
         return [self._target(j) for j in range(len(self.subject.names))]
 
@@ -196,7 +196,7 @@ class Assessment:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def _joint(self) -> tuple[Measured, Weighted]:
         pieces, drawn = self._tuned
         return joint_distance(
@@ -204,7 +204,7 @@ class Assessment:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def _floor(self) -> Floor | None:
         subject = self.subject
         if subject.draws is None:
@@ -249,7 +249,7 @@ class Assessment:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def targets_joint(self) -> Measured:
         if len(self.targets) == 1:
             return self.targets[0].tv
@@ -263,7 +263,7 @@ class Assessment:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def moments(self) -> Moments:
         if self.doubt:
             return Moments(Measured.unknown(self.doubt), Measured.unknown(self.doubt))

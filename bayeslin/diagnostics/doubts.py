@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.solution import Solution
 
 _DRIFT = 0.5
@@ -15,7 +15,7 @@ def sandwich_usable(solution: Solution) -> bool:
     return spec.n_obs >= 5 * solution.estimate.frame.columns.p and not 0 < spec.n_clusters < 10
 
 
-@quiet
+@numerical
 def about_estimate(solution: Solution) -> list[str]:
     """Where the MLE or its Gaussian does not exist, or the sieve was cut short."""
     spec, estimate, doubts = solution.spec, solution.estimate, []
@@ -44,7 +44,7 @@ def about_estimate(solution: Solution) -> list[str]:
     return doubts
 
 
-@quiet
+@numerical
 def about_prior(solution: Solution) -> list[str]:
     """Where the prior, or a second mode, shapes the answer."""
     spec, posterior, doubts = solution.spec, solution.posterior, []
@@ -66,7 +66,7 @@ def about_prior(solution: Solution) -> list[str]:
     return doubts
 
 
-@quiet
+@numerical
 def about_noise(solution: Solution) -> list[str]:
     """Where the sandwich error exceeds the model's by more than chance explains."""
     spec, errors, at = solution.spec, solution.errors, solution.targets
@@ -82,7 +82,7 @@ def about_noise(solution: Solution) -> list[str]:
     ]
 
 
-@quiet
+@numerical
 def about_centre(solution: Solution, means: Floats) -> list[str]:
     """Where the MLE's bias and the posterior's skew, which add, put the interval off centre."""
     errors, at = solution.errors, solution.targets

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.diagnostics.expectation import Expected
 from bayeslin.errors import InputError
 from bayeslin.inference.gaussian import Gaussian
@@ -13,7 +13,7 @@ from bayeslin.model.specification import Specification
 from bayeslin.theory.prediction import Expansion, expand, recentred
 
 
-@quiet
+@numerical
 def planned_expansion(spec: Specification, predictor: Floats, scales: Floats) -> Expansion:
     """The targets' posterior for a data set whose log likelihood equals its expectation."""
     frame = _fixed_frame(spec)
@@ -30,7 +30,7 @@ def planned_expansion(spec: Specification, predictor: Floats, scales: Floats) ->
     return expand(posterior.score, posterior.information, centre, functionals, reference)
 
 
-@quiet
+@numerical
 def panov_gaussian(solution: Solution, predictor: Floats, scales: Floats) -> Gaussian:
     """The targets' N(truth + E^-1 efficient score, E^-1), with the data's own score.
 

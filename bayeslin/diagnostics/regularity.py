@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, quiet
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.families import Family
 from bayeslin.inference.estimate import Estimate
 from bayeslin.inference.solution import Solution
@@ -40,7 +40,7 @@ class Regularity:
     """Why no theorem applies to this posterior."""
 
 
-@quiet
+@numerical
 def regularity_of(solution: Solution, confidence: float) -> Regularity:
     spec, estimate, p = solution.spec, solution.estimate, solution.estimate.frame.size
     deviation_level(confidence)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Mask, quiet
+from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.inference.nested import Nested, held_sizes, linearise, nested_fits
 from bayeslin.inference.sizes import size_by
 from bayeslin.inference.solution import Solution
@@ -36,7 +36,7 @@ class SievePath:
     choices: dict[str, int]
 
 
-@quiet
+@numerical
 def sieve_paths(solution: Solution) -> list[SievePath]:
     """Each smooth in turn grows to its whole basis, while the others keep their chosen sizes."""
     spec, sizes = solution.spec, solution.sizing.sizes[0].tolist()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.diagnostics.assessment import Subject
 from bayeslin.diagnostics.marginal import Curve
 from bayeslin.diagnostics.mcmc import health
@@ -16,7 +16,7 @@ from bayeslin.inference.solution import Solution
 from bayeslin.theory.prediction import Expansion, expand, recentred
 
 
-@quiet
+@numerical
 def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Subject:
     """Where the MLE does not exist, the reference is the Laplace Gaussian whatever was asked."""
     spec, posterior, estimate = solution.spec, solution.posterior, solution.estimate

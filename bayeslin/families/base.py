@@ -137,6 +137,10 @@ class Family(ABC):
         """The responses, in the table's units, that the family cannot produce."""
         return np.zeros(y.shape, dtype=bool)
 
+    def objection(self, y: Floats) -> str:
+        """Why these responses, though possible, show that the family was chosen by mistake."""
+        return ""
+
     def recession(self, y: Floats) -> Floats:
         """+1 or -1 where a row's likelihood rises all the way to an infinite predictor, else 0."""
         return np.zeros_like(y)

@@ -12,6 +12,14 @@ from bayeslin.families.location import Location
 class Logistic(Location):
     name = "logistic"
 
+    def objection(self, y: Floats) -> str:
+        if not np.isin(y, (0, 1)).all():
+            return ""
+        return (
+            'is 0 or 1. For logistic regression use family="binomial": "logistic" is a linear '
+            "model whose noise has the logistic distribution."
+        )
+
     def _log_noise(self, r: Floats, w: Floats) -> Floats:
         return np.vecdot(r, w) - 2 * np.vecdot(softplus(r), w)
 

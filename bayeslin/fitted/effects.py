@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, Ints, quiet
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.design import Rows, changes
 from bayeslin.errors import InputError, warn
 from bayeslin.fitted.laws import COLUMNS, Drawn, Law, as_table
@@ -17,7 +17,7 @@ from bayeslin.model.sieve import Sieve
 from bayeslin.model.specification import Specification
 
 
-@quiet
+@numerical
 def effect_table(solution: Solution, law: Law, columns: Any, level: float) -> pd.DataFrame:
     """A row for each numeric column, and for each level of a factor but its reference."""
     spec = solution.spec

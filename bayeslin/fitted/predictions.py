@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.design import Rows
 from bayeslin.errors import InputError, warn
 from bayeslin.families import Family
@@ -19,7 +19,7 @@ KINDS = ("mean", "observation", "link")
 _LARGEST_COUNT = 1e15
 
 
-@quiet
+@numerical
 def predict(
     solution: Solution, law: Law, data: Any, kind: str, level: float, rng: np.random.Generator
 ) -> pd.DataFrame:

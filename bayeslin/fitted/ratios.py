@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.idata import is_discrete
 from bayeslin.model.specification import Specification
 
 
-@quiet
+@numerical
 def ratio_table(spec: Specification, quantiles: Floats) -> pd.DataFrame:
     """From the median and the two ends of each reported functional, which exp preserves."""
     family = spec.family

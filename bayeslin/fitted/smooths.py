@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, Mask, quiet
+from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.errors import InputError, warn
 from bayeslin.fitted.laws import Law, as_table
 from bayeslin.inference.solution import Solution
@@ -16,7 +16,7 @@ _GRID = 200
 _AT_ONCE = 2**13
 
 
-@quiet
+@numerical
 def curve(solution: Solution, law: Law, label: str, points: Any, level: float) -> pd.DataFrame:
     """The smooth, which averages zero over the sample, with its pointwise band."""
     sieve = find_sieve(str(label), solution.spec.sieves)

@@ -6,7 +6,7 @@ from itertools import chain, combinations_with_replacement
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Mask, quiet
+from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.modes import Starts, all_modes, rival_starts
@@ -69,7 +69,7 @@ class Estimate:
             out[:, i - p] = held * self.gaussian.covariance[:, i, i] > 0.1
         return out
 
-    @quiet
+    @numerical
     def dispersion(self) -> Floats:
         """Pearson's statistic per degree of freedom: near 1 if the variance is as modelled."""
         ratio = self.rows.score[0] ** 2 / (self.fisher + 1e-300)

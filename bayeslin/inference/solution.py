@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, quiet
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.estimate import Errors, Estimate, estimate
@@ -40,10 +40,10 @@ class Solution:
     @classmethod
     def of(cls, spec: Specification) -> Self:
         """Sizes the smooths now, so that a target they swallow is refused at once."""
-        return cls(spec, quiet(choose_sizes)(spec, spec.sample))
+        return cls(spec, numerical(choose_sizes)(spec, spec.sample))
 
     @cached_property
-    @quiet
+    @numerical
     def _settled(self) -> tuple[Ints, Layout, Estimate]:
         return next(estimates(self.spec, self.spec.sample, self.sizing, self.effort))
 
@@ -56,7 +56,7 @@ class Solution:
         return self._settled[2]
 
     @cached_property
-    @quiet
+    @numerical
     def errors(self) -> Errors:
         """Of the reported functionals."""
         return self.estimate.errors(self.spec.reported.matrix)
@@ -77,7 +77,7 @@ class Solution:
         )
 
     @cached_property
-    @quiet
+    @numerical
     def posterior(self) -> Posterior:
         _, found = next(posteriors(self.estimate, self.layout))
         if isinstance(found, Posterior):
@@ -98,7 +98,7 @@ class Solution:
         return int(self.posterior.shares(0).argmax())
 
     @cached_property
-    @quiet
+    @numerical
     def laplace(self) -> Gaussian:
         """The mode and curvature of the leading piece."""
         laplace = self.posterior.laplace.take(self.leading)
@@ -113,7 +113,7 @@ class Solution:
         information = np.linalg.solve(2 * steps, change)
         return Gaussian(laplace.mean, np.linalg.inv(positive((information + information.T) / 2)))
 
-    @quiet
+    @numerical
     def draws(self, rng: np.random.Generator, count: int) -> Floats:
         """Independent draws of the user's coefficients and the log scales, without MCMC."""
         posterior = self.posterior

@@ -50,7 +50,9 @@ def remarks(spec: Specification) -> list[str]:
         out.append(f"The event is {design.response} = {design.event}.")
     if design.n_dropped:
         causes = ", ".join(f"{name} ({len(rows):,})" for name, rows in design.dropped.items())
-        out.append(f"Rows left out: {design.n_dropped:,}, for a blank or no weight in {causes}.")
+        counted = design.weights_column or design.trials is not None
+        why = "a blank or a count of zero" if counted else "a blank"
+        out.append(f"Rows left out: {design.n_dropped:,}, for {why} in {causes}.")
     if design.weights_column:
         out.append(
             f"{len(design.y):,} table rows carry the frequencies in {design.weights_column}."

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.design import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family
@@ -40,6 +40,7 @@ class Specification:
     _frames: dict[bytes, Frame] = field(default_factory=dict, repr=False)
 
     @classmethod
+    @numerical
     def build(cls, design: Design, family: Family, target: TargetLike, prior: PriorLike) -> Self:
         _check_support(design, family)
         frequency = np.ones(len(design.y)) if design.weights is None else design.weights
@@ -173,6 +174,8 @@ class Specification:
 
 
 def _check_support(design: Design, family: Family) -> None:
+    if objection := family.objection(design.y):
+        raise InputError(f"{design.response} {objection}")
     outside = np.flatnonzero(family.outside(design.y, design.trials))
     if len(outside):
         first = outside[0]

@@ -23,6 +23,7 @@ from bayeslin.plots.style import (
 
 if TYPE_CHECKING:
     from bayeslin.api.checks import Check
+    from bayeslin.diagnostics.assessment import TargetCheck
     from bayeslin.diagnostics.jackknife import Measured
 
 _SCORES = np.linspace(-3, 3, 61)
@@ -35,7 +36,7 @@ def density(check: "Check", target: str | None = None, *, ax: Axes | None = None
 
     NUTS draws, if there are any, lie behind as a histogram. `target` defaults to the first.
     """
-    each, ax = check.targets[chosen("target", target, check.targets)], axes(ax)
+    each, ax = _target(check, target), axes(ax)
     draws = _draws(check, each.name)
     ends = [*each.curve.quantiles(np.array([0.002, 0.998]))[0]]
     ends += [each.center - 3.4 * each.se, each.center + 3.4 * each.se]
@@ -76,7 +77,7 @@ def density(check: "Check", target: str | None = None, *, ax: Axes | None = None
 
 def qq(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The posterior's quantiles against the Gaussian's, in standard errors from its centre."""
-    each, ax = check.targets[chosen("target", target, check.targets)], axes(ax)
+    each, ax = _target(check, target), axes(ax)
     quantiles = (each.curve.quantiles(ndtr(_SCORES))[0] - each.center) / each.se
     ax.plot(_SCORES, quantiles, color=POSTERIOR, lw=2, label="Posterior")
     ax.plot([-3, 3], [-3, 3], "--", color=GAUSSIAN, lw=1.5, label="Gaussian")
@@ -92,7 +93,7 @@ def qq(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> 
 
 def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each NUTS chain's draws of a target, thinned if there are many."""
-    name = chosen("target", target, check.targets)
+    name = _target(check, target).name
     if (draws := _draws(check, name)) is None:
         raise InputError('A trace needs NUTS draws. Check a fit made with method="nuts".')
     ax = axes(ax)
@@ -102,6 +103,12 @@ def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) 
     ax.set(xlabel="Draw", ylabel=_label(check, name, 20), xlim=(0, draws.shape[1]))
     few_ticks(ax.xaxis, ax.yaxis)
     return ax
+
+
+def _target(check: "Check", name: str | None) -> "TargetCheck":
+    if not hasattr(check, "joint"):
+        raise InputError(f"This plots the result of bl.check(...); got {type(check).__name__}.")
+    return check.targets[chosen("target", name, check.targets)]
 
 
 def _draws(check: "Check", name: str) -> Floats | None:

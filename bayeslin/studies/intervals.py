@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtr, ndtri, stdtr, stdtrit
 
-from bayeslin.arrays import Floats, Ints, Mask, quiet
+from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.diagnostics.mcmc import health
 from bayeslin.inference.effort import FIT, REPLICATE
 from bayeslin.inference.engines import Answer, answer
@@ -59,7 +59,7 @@ class Fits:
                 self.record(name, members[member], getattr(state, name))
 
 
-@quiet
+@numerical
 def fit_batch(
     spec: Specification,
     sample: Sample,
@@ -181,7 +181,7 @@ def intervals(
     return out
 
 
-@quiet
+@numerical
 def ellipsoid_level(marginals: Marginals, truth: Floats, kept: Mask) -> Floats:
     """The smallest level at which the credible ellipsoid holds the truth (Panov's Corollary 9).
 

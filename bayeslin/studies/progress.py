@@ -30,7 +30,7 @@ class Meter:
         if not self._announced and seconds >= LONG:
             self._announced = True
             where = f"{workers} processes" if workers > 1 else "one process"
-            message = f"{left:,} replicates to run on {where}: about {duration(seconds)}."
+            message = f"{left:,} replicates left to run on {where}: about {duration(seconds)}."
             print(message, file=sys.stderr, flush=True)
         if not self._considered and (self._wanted or seconds >= _WORTH_BAR):
             self._considered = True

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, Ints, quiet
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError, unknown
 from bayeslin.inference.estimate import estimate
 from bayeslin.inference.nested import index_of
@@ -159,7 +159,7 @@ def _predictor(spec: Specification, coefficients: Floats) -> Floats:
     return working @ spec.working + (0 if spec.design.offset is None else spec.design.offset)
 
 
-@quiet
+@numerical
 def fitted_truth(solution: Solution) -> Simulated:
     """The model at its estimate. Smooths get more terms than were chosen, so that bias can show."""
     spec = solution.spec
@@ -181,7 +181,7 @@ def fitted_truth(solution: Solution) -> Simulated:
     return Simulated("fitted", spec, values, _predictor(spec, coefficients), scales)
 
 
-@quiet
+@numerical
 def resample_truth(solution: Solution) -> Resampled:
     """The population is the sample, so the true value is the estimate on all of it."""
     spec = solution.spec
@@ -191,7 +191,7 @@ def resample_truth(solution: Solution) -> Resampled:
     return Resampled(spec, values, _predictor(spec, coefficients))
 
 
-@quiet
+@numerical
 def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
     """The model at the user's values: a number for each parameter, a function for each smooth."""
     family, design = spec.family, spec.design

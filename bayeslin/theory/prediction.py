@@ -19,7 +19,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from bayeslin.arrays import Floats, quiet
+from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.inference.moments import cornish_fisher
 
@@ -77,13 +77,13 @@ class Expansion:
         heights = np.diff(ndtr(_Z))[open_] / widths[open_]
         return np.interp(points, (edges[:-1] + widths / 2)[open_], heights, 0, 0)
 
-    @quiet
+    @numerical
     def distance(self) -> Floats:
         """The total variation between that approximation and the reference."""
         excess = np.diff(ndtr(_Z)) - np.diff(ndtr(self.quantiles(_Z)))
         return np.clip(excess, 0, None).sum(axis=1)
 
-    @quiet
+    @numerical
     def rows_needed(self, rows: int, tolerance: float = GOOD) -> Floats:
         """The number of such rows at which the predicted distance falls to `tolerance`.
 

@@ -191,6 +191,8 @@ def test_contrast_is_a_change_of_reference_level():
         ("y ~ nope", {}, "nope"),
         ("y ~ x", {"family": "poison"}, "Did you mean 'poisson'"),
         ("y ~ x", {"family": "binomial"}, "y must be 0 or 1.*row 3 has 2.*poisson"),
+        ("I(y > 0) ~ x", {"family": "logistic"}, "binomial"),
+        ("y ~ x + s(x, prior='normal')", {}, "sobolev"),
         ("y ~ x", {"family": "gamma"}, "above zero.*row 1"),
         ("y ~ x", {"link": "log"}, "Choose from: identity"),
         ("y ~ x", {"family": "poisson", "scale": 1}, "no scale.*gaussian"),

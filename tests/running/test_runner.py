@@ -58,7 +58,7 @@ def test_a_long_study_states_its_time_early(wanted, monkeypatch, capsys):
     if wanted is False:
         assert err == ""
     else:
-        assert err.count("replicates to run on one process: about") == 1
+        assert err.count("replicates left to run on one process: about") == 1
         assert int(err.split()[0]) > 200
 
 
