@@ -20,9 +20,10 @@ from bayeslin.api.pymc_models import (
     truth_of,
 )
 from bayeslin.arguments import checked_level, one_of
-from bayeslin.diagnostics.doubts import sandwich_usable
+from bayeslin.diagnostics.doubts import prior_moves, sandwich_usable
 from bayeslin.errors import InputError
 from bayeslin.inference.engines import METHODS
+from bayeslin.inference.solution import Solution
 from bayeslin.model import description
 from bayeslin.studies.executor import Runner
 from bayeslin.studies.intervals import intervals
@@ -92,7 +93,7 @@ def report(
         studies,
         skipped,
         observed,
-        _recommendations(observed, studies, level, sandwich_usable(solution)),
+        _recommendations(observed, studies, level, solution),
         level,
         seed,
         title=description.headline(solution.spec),
@@ -130,7 +131,7 @@ def _of_pymc_model(
         {source.name: study},
         "a PyMC model does not say which of its rows are exchangeable",
         observed,
-        _recommendations(observed, {"fitted": study}, level, sandwich=False),
+        _recommendations(observed, {"fitted": study}, level, None),
         level,
         seed,
         title=description.headline(density.graph),
@@ -144,15 +145,17 @@ def _of_pymc_model(
 
 
 def _recommendations(
-    observed: pd.DataFrame, studies: Mapping[str, Coverage], level: float, sandwich: bool
+    observed: pd.DataFrame, studies: Mapping[str, Coverage], level: float, solution: Solution | None
 ) -> dict[str, Recommendation]:
     groups = {
         truth: each.replicates.groupby("target", observed=True) for truth, each in studies.items()
     }
+    sandwich = solution is not None and sandwich_usable(solution)
+    moved = prior_moves(solution) if solution else {}
     recommendations = {}
     for target in observed.index.unique("target"):
         rows = {truth: grouped.get_group(target) for truth, grouped in groups.items()}
-        evidence = Evidence(observed.loc[target], rows, level, sandwich)
+        evidence = Evidence(observed.loc[target], rows, level, sandwich, target in moved)
         recommendations[target] = recommend(target, evidence)
     return recommendations
 

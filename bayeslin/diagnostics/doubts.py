@@ -47,16 +47,14 @@ def about_estimate(solution: Solution) -> list[str]:
 @numerical
 def about_prior(solution: Solution) -> list[str]:
     """Where the prior, or a second mode, shapes the answer."""
-    spec, posterior, doubts = solution.spec, solution.posterior, []
+    posterior, doubts = solution.posterior, []
     if posterior.fallback:
         doubts.append(
             "A flat prior would give no posterior, so the separated directions get a weak normal "
             "prior that does not depend on units. The check compares with the Laplace Gaussian."
         )
-    errors, at = solution.errors, solution.targets
-    moves = np.abs(_modes(solution) - errors.estimate[0, at]) / errors.se[0, at]
-    if (moved := np.flatnonzero(moves > _DRIFT)).size:
-        listed = [f"{spec.targets.names[j]} by {moves[j]:.1f}" for j in moved]
+    if moves := prior_moves(solution):
+        listed = [f"{name} by {move:.1f}" for name, move in moves.items()]
         doubts.append(f"The prior moves {_names(listed)} standard errors from the MLE.")
     if posterior.shared.any() and (rest := 1 - posterior.shares(0).max()) > 0.01:
         doubts.append(
@@ -64,6 +62,15 @@ def about_prior(solution: Solution) -> list[str]:
             "one. The fit includes them all; the MLE and its errors describe only the highest."
         )
     return doubts
+
+
+@numerical
+def prior_moves(solution: Solution) -> dict[str, float]:
+    """The targets whose mode the prior moves noticeably, and by how many standard errors."""
+    errors, at = solution.errors, solution.targets
+    moves = np.abs(_modes(solution) - errors.estimate[0, at]) / errors.se[0, at]
+    named = zip(solution.spec.targets.names, moves.tolist(), strict=True)
+    return {name: move for name, move in named if move > _DRIFT}
 
 
 @numerical

@@ -13,7 +13,7 @@ class Logistic(Location):
     name = "logistic"
 
     def objection(self, y: Floats) -> str:
-        if not np.isin(y, (0, 1)).all():
+        if not (np.isin(y, (0, 1)).all() and np.ptp(y)):
             return ""
         return (
             'is 0 or 1. For logistic regression use family="binomial": "logistic" is a linear '

@@ -68,7 +68,7 @@ def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
         theta, w = regress(density, density.y, density.w), density.w
         residual = density.y - density.predictor(theta)
     else:
-        if not spec.family.location:  # a ridge keeps the pilot finite under separation
+        if spec.family.can_separate:  # a ridge keeps the pilot finite under separation
             ridge = density.penalty.ridge + 0.01 * (np.arange(frame.size) < frame.columns.p)
             density = replace(density, penalty=replace(density.penalty, ridge=ridge))
         theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point

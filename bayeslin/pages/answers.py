@@ -158,7 +158,10 @@ def replies(report: "Report", target: str) -> list[Reply]:
         out.append(Reply(question, "bad", "No", "The data vary more than the model allows."))
     elif report.fit and chosen.interval != "none":
         detail = "The data vary no more than simulations from the model do."
-        out.append(Reply(question, "good", "No sign against it", detail))
+        if report.skipped:
+            out.append(Reply(question, "warn", "Probably", f"{detail} But they are few."))
+        else:
+            out.append(Reply(question, "good", "No sign against it", detail))
     return out
 
 

@@ -52,6 +52,7 @@ class Comparison:
             }
         ).groupby(rows.method, sort=False)
         means, errors = measures.mean(), measures.sem()
+        errors["coverage"] = errors["coverage"].clip(1 / measures.size())  # 0 and 1 are not certain
         table = rows.groupby("method", sort=False)[["interval"]].first()
         for name in means:
             table[name], table[f"{name}_mcse"] = means[name], errors[name]

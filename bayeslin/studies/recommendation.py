@@ -40,6 +40,7 @@ class Evidence:
     """The replicates, by truth: `fitted` and, unless it was skipped, `resample`."""
     level: float
     sandwich_usable: bool
+    moved_by_prior: bool
 
     @cached_property
     def summaries(self) -> dict[str, pd.DataFrame]:
@@ -58,17 +59,14 @@ class Evidence:
 
     def covers(self, truth: str, kind: str) -> str:
         row = self.summaries[truth].loc[kind]
-        where = (
-            "data simulated from the fitted model" if truth == "fitted" else "resamples of the data"
-        )
+        where = "data simulated from the model" if truth == "fitted" else "resamples of the data"
         return f"{row['coverage']:.1%} (MCSE {row['mcse']:.1%}) of {where}"
 
 
 def resample_obstacle(spec: Specification, coefficients: int) -> str:
     """Why a report skips the `resample` truth; empty if it does not."""
-    clusters = spec.design.clusters
-    if clusters is not None and clusters.max() + 1 < CLUSTERS:
-        return f"there are only {clusters.max() + 1} clusters, and it needs {CLUSTERS}"
+    if 0 < spec.n_clusters < CLUSTERS:
+        return f"there are only {spec.n_clusters} clusters, and it needs {CLUSTERS}"
     if spec.n_obs < ROWS_PER_COEFFICIENT * coefficients:
         return (
             f"there are only {spec.n_obs / coefficients:.1f} rows per coefficient, and it needs "
@@ -106,6 +104,8 @@ def recommend(target: str, evidence: Evidence) -> Recommendation:
 
     if unseen or "resample" in failed:
         cause = f"The model is wrong about the noise: {excess}."
+    elif evidence.moved_by_prior:
+        cause = "The prior pulls the posterior away from what the data alone say."
     else:
         cause = "The sample is small for this model, so the posterior is off centre or too narrow."
     if failed:
@@ -120,7 +120,8 @@ def recommend(target: str, evidence: Evidence) -> Recommendation:
     # One that passes only by the benefit of the doubt gives way to one that reaches the mark.
     clear = [kind for kind in passing if not any(evidence.fails(t, kind, 0) for t in truths)]
     if passing := clear or passing:
-        kind = str((observed["upper"] - observed["lower"])[passing].idxmin())
+        # By its mean width: the narrowest on this one data set is often just the luckiest.
+        kind = str(evidence.summaries[truths[0]].loc[passing, "width"].idxmin())
         return choose(
             kind, f"{cause} The {kind} interval covers {evidence.covers(truths[0], kind)}."
         )
@@ -176,7 +177,7 @@ def _excess_variation(evidence: Evidence) -> str:
     ratios = evidence.column("fitted", "robust", "scale") / evidence.column(
         "fitted", "wald", "scale"
     )
-    if evidence.sandwich_usable and stands_out(ratio, ratios):
+    if stands_out(ratio, ratios):
         return f"the robust standard error is {ratio:.2f} times the model's"
     dispersion = observed.loc["wald", "dispersion"]
     if dispersion > 1.25 and stands_out(
@@ -190,10 +191,14 @@ def _why_credible(evidence: Evidence) -> str:
     reason = f"The credible interval covers {evidence.covers('fitted', 'credible')}"
     if "robust" not in evidence.observed.index:
         return f"{reason}. That assumes that the model is right."
+    if not evidence.sandwich_usable:
+        return f"{reason}. With so few rows or clusters, a wrong model could go unseen."
     if "resample" not in evidence.studies:
         return f"{reason}, and the residuals give no sign of a wrong model."
     reason += f", and {evidence.covers('resample', 'credible')}."
-    if evidence.fails("resample", "credible"):
+    if lost := int(evidence.summaries["resample"].loc["credible", "failed"]):
+        reason += f" {lost} resamples gave no interval, as when a rare level is lost: all misses."
+    elif evidence.fails("resample", "credible"):
         reason += (
             " The second figure is not held against it: resampling is pessimistic with few rows "
             "per parameter, and the data vary no more than simulations from the model do."

@@ -107,3 +107,22 @@ def test_nothing_is_recommended_without_grounds(model, replicates, words):
     assert recommendation.interval == "none"
     assert words in recommendation.reason
     assert report.summary()[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_a_few_clusters_that_plainly_matter_leave_nothing_to_recommend():
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(8), 40)
+    x, shock = rng.normal(size=(2, 8))[:, group]
+    model = bl.Model(
+        "y ~ x", {"x": x, "y": 2 * shock + rng.normal(size=320), "g": group}, cluster="g"
+    )
+    with pytest.warns(bl.BayeslinWarning, match="sandwich"):
+        model.fit("fast").summary()
+    assert report_on(model).summary()["interval"].item() == "none"
+
+
+def test_a_strong_prior_is_named_as_the_cause():
+    model, _ = regression("binomial", n=600, slopes=(1.0,), prior=bl.priors.Normal(0.1))
+    recommendation = report_on(model).recommendations["x0"]
+    assert recommendation.reason.startswith("The prior pulls")
+    assert recommendation.interval != "credible"

@@ -203,3 +203,13 @@ def test_outside_data_are_within_half_a_standard_error_of_mgcv(name):
     model = bl.Model(entry["formula"], REFERENCE / entry["file"], target=entry["target"])
     mean = model.fit("fast").summary().loc[entry["target"], "mean"]
     assert abs(mean - entry["reml_estimate"]) < entry["reml_se"] / 2
+
+
+def test_a_strong_poisson_target_does_not_inflate_the_sieve():
+    """The mean varies with x at every z, so x's chance components look large unless allowed for."""
+    rng, sizes = np.random.default_rng(1), []
+    for _ in range(21):
+        x, z = rng.standard_normal(1000), rng.random(1000)
+        table = {"y": rng.poisson(np.exp(0.8 * x + z)), "x": x, "z": z}
+        sizes.append(bl.Model("y ~ x + s(z)", table, family="poisson").sizes["s(z)"])
+    assert np.median(sizes) < 30  # the cap is 60

@@ -23,7 +23,7 @@ from bayeslin.studies.replicates import CoverageJob
 same = partial(assert_frame_equal, check_exact=True)
 TABLE = bl.scenarios.glm(np.random.default_rng(0), n=150, p=3, family="binomial")[0]
 MODEL = bl.Model("y ~ .", TABLE, family="binomial")
-coverage = partial(bl.coverage, MODEL, replicates=900, seed=4)
+coverage = partial(bl.coverage, MODEL, replicates=2000, seed=4)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_two_cores_give_the_same_coverage(on_one_core, eager, monkeypatch):
         executor, "perform", lambda jobs, task: here.extend(task.batches) or perform(jobs, task)
     )
     same(coverage(n_jobs=2).replicates, on_one_core)
-    assert sum(map(len, here)) < 900
+    assert sum(map(len, here)) < 2000
 
 
 def test_a_worker_gets_its_job_once_and_one_blas_thread(eager):
