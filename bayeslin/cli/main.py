@@ -1,5 +1,7 @@
 """The `bayeslin` command."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -47,6 +49,8 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: object) -
 
 def run(arguments: list[str] | None = None) -> None:
     """Run a command and exit: with status 0, or 2 for bad input."""
+    gc.set_threshold(200_000)  # a command's objects are mostly imports, which are never garbage
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning  # type: ignore[assignment]
         try:

@@ -1,7 +1,8 @@
 """Sampling a posterior's PyMC model with nutpie."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,14 @@ from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.proposal import TERRITORY_DF
 from bayeslin.model.specification import Specification
 
-_COMPILED: dict[Hashable, Any] = {}
+type Loader = Callable[[dict[str, np.ndarray]], Any]
+"""Gives nutpie's model for one data set."""
+
+_COMPILED: dict[Hashable, Loader] = {}
 """Compiled models by form. They cannot be pickled, so each process makes its own, once."""
 _MOST_COMPILED = 64
+_BRIEF = 4e7
+"""Rows times iterations, below which a single fit takes less time than nutpie's compiling."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +81,50 @@ def pymc_model(spec: Specification, posterior: Posterior, data: dict[str, np.nda
     return build_graph(spec.family, data, names, spec.prior.jeffreys, TERRITORY_DF)
 
 
+def _start(dimension: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).normal(0, 0.5, dimension)
+
+
+def _native(graph: Any) -> Loader:
+    """nutpie's own build: the fastest gradients, on all cores, after seconds of compiling."""
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(graph)
+    compiled = replace(compiled, initial_point_func=partial(_start, compiled.n_dim))
+    names = {variable.name for variable in compiled.shared_var_keys}
+    return lambda data: compiled.with_data(**{name: data[name] for name in names & data.keys()})
+
+
+def _through_python(graph: Any) -> Loader:
+    """PyMC's gradient, which it keeps on disk between processes, called one chain at a time."""
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    gradient = graph.logp_dlogp_function(ravel_inputs=True)
+    gradient.set_extra_values({})
+
+    def logp(u: Floats) -> tuple[float, Floats]:
+        value, slope = gradient(u)
+        return float(value), slope
+
+    def load(data: dict[str, np.ndarray]) -> Any:
+        for name, value in data.items():
+            graph[name].set_value(value)
+        centre = np.append(data["centre"], data.get("scale_centre", []))
+        root, p = np.zeros((len(centre),) * 2), len(data["centre"])
+        root[:p, :p], root[p:, p:] = data["root"], data.get("scale_root", 0)
+        return from_pyfunc(
+            len(centre),
+            lambda: logp,
+            lambda *_: lambda u: {"theta": centre + root @ u},
+            [np.dtype(float)],
+            [centre.shape],
+            ["theta"],
+            make_initial_point_fn=partial(_start, len(centre)),
+        )
+
+    return load
+
+
 def sample_nuts(
     spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
 ) -> Chains:
@@ -92,32 +142,31 @@ def sample_nuts(
         len(spec.design.y),
         shapes,
     )
-    if form not in _COMPILED:
+    work = posterior.cost * effort.chains * (effort.draws + effort.tune)
+    brief = effort.cores is None and work < _BRIEF and "piece_constant" not in data
+    if (form, brief) not in _COMPILED:
         if len(_COMPILED) >= _MOST_COMPILED:
             _COMPILED.clear()
-        _COMPILED[form] = nutpie.compile_pymc_model(pymc_model(spec, posterior, data))
-    compiled = _COMPILED[form]
-    used = {each.name: data[each.name] for each in compiled.shared_var_keys if each.name in data}
-
-    dimension = compiled.n_dim
-    compiled = replace(
-        compiled.with_data(**used),
-        initial_point_func=lambda seed: np.random.default_rng(seed).normal(0, 0.5, dimension),
-    )
+        compile_ = _through_python if brief else _native
+        _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
+    # Nearly Gaussian posteriors take long steps safely; funnels and skew need shorter ones.
+    mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
     trace = nutpie.sample(
-        compiled,
+        _COMPILED[form, brief](data),
         draws=effort.draws,
         tune=effort.tune,
         chains=effort.chains,
-        cores=effort.cores,
+        cores=1 if brief else effort.cores,
         seed=int(rng.integers(2**63)),
-        target_accept=0.9,
+        target_accept=0.8 if mild else 0.9,
         progress_bar=False,
         save_warmup=False,
     )
-    logs = [
-        np.log(trace.posterior[each.name].values - each.floor)[..., None] for each in family.free
-    ]
-    draws = np.concatenate([trace.posterior["beta"].values, *logs], axis=-1)
+    if brief:
+        parts = [trace.posterior["theta"].values]
+    else:
+        values = (trace.posterior[each.name].values - each.floor for each in family.free)
+        parts = [trace.posterior["beta"].values, *(np.log(value)[..., None] for value in values)]
+    draws = np.concatenate(parts, axis=-1)
     kept = ("diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached")
     return Chains(draws, {name: trace.sample_stats[name].values for name in kept})

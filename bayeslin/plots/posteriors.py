@@ -106,7 +106,7 @@ def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) 
 
 
 def _target(check: "Check", name: str | None) -> "TargetCheck":
-    if not hasattr(check, "joint"):
+    if not hasattr(check, "_assessment"):
         raise InputError(f"This plots the result of bl.check(...); got {type(check).__name__}.")
     return check.targets[chosen("target", name, check.targets)]
 
