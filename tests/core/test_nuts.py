@@ -40,6 +40,9 @@ def test_a_fit_is_in_the_users_units_and_the_check_confirms_it():
     assert fit.summary().equals(model.fit(seed=1).summary())
     table = bl.check(fit, seed=1).mcmc()
     assert table["z_density"].abs().max() < 4.5
+    assert_engines_agree(
+        regression("binomial", slopes=(-1.0, 0.5), seed=9)[0]
+    )  # same form, new data
     assert table.query("target == 'x0'")["mcmc"].iloc[0] == pytest.approx(
         fit.summary().loc["x0", "mean"]
     )
