@@ -120,8 +120,7 @@ class Model(Displayed):
     @property
     def parameters(self) -> list[str]:
         """What a user-given truth must set: coefficients, smooths, then any scale and shape."""
-        spec = self._spec
-        return [*spec.design.names, *(sieve.label for sieve in spec.sieves), *spec.scale_names]
+        return self._spec.parameters
 
     @property
     def sizes(self) -> dict[str, int]:

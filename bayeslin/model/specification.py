@@ -88,6 +88,11 @@ class Specification:
             each.name + "_" * (each.name in self.design.names) for each in self.family.free
         )
 
+    @property
+    def parameters(self) -> list[str]:
+        """What a truth must set: the coefficients, the smooths, then any scale and shape."""
+        return [*self.design.names, *(sieve.label for sieve in self.sieves), *self.scale_names]
+
     @cached_property
     def reported(self) -> Functionals:
         """The linear coefficients, then any targets that are not among them."""

@@ -195,7 +195,7 @@ def resample_truth(solution: Solution) -> Resampled:
 def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
     """The model at the user's values: a number for each parameter, a function for each smooth."""
     family, design = spec.family, spec.design
-    needed = [*design.names, *(sieve.label for sieve in spec.sieves), *spec.scale_names]
+    needed = spec.parameters
     for name in truth:
         if name not in needed:
             raise unknown("parameter in truth", name, needed)
