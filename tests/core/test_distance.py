@@ -135,6 +135,15 @@ def test_prediction_is_within_fifteen_percent(family, n, nulls):
     ).all()
 
 
+def test_predicted_cumulants_are_those_of_students_t():
+    df = 400
+    check = bl.check(regression("gaussian", n=df + 3)[0], seed=1)
+    expansion = check._assessment.subject.expansion
+    variance, kurtosis = stats.t.stats(df, moments="vk")
+    np.testing.assert_allclose(expansion.widening, variance - 1, rtol=0.03)  # to order 1 / df
+    np.testing.assert_allclose(expansion.kurtosis, kurtosis, rtol=0.03)
+
+
 def test_n_needed_brings_the_distance_to_its_tolerance():
     model, _ = challenger()
     copies = round(bl.check(model, seed=1).n_needed(0.03).item() / 23)

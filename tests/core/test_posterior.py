@@ -86,6 +86,8 @@ def test_replicates_endpoints_are_within_a_twentieth_of_an_sd(n):
     actual = np.sqrt(((errors / sd) ** 2).mean(axis=None))
     stated = np.sqrt(((rows["endpoint_mcse"] / sd) ** 2).mean())
     assert actual < min(0.05, 1.4 * stated)
+    # An sd that is short by 1% moves each endpoint by 0.02 sd: half a replicate's tolerance.
+    assert abs((rows["scale"] / sd - 1).mean()) < 0.01
 
 
 def test_single_precision_is_refused_where_it_would_cost_accuracy():
