@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayeslin.api.plans import plan
     from bayeslin.api.reports import report
     from bayeslin.api.storage import load
-    from bayeslin.model.targets import at, contrast
+    from bayeslin.targets.named import at, contrast
 
 __version__ = "0.1.0"
 
@@ -63,7 +63,7 @@ _HOMES = {
     "api.calibrations": ("calibration",),
     "api.storage": ("load",),
     "api.plans": ("plan",),
-    "model.targets": ("at", "contrast"),
+    "targets.named": ("at", "contrast"),
 }
 
 

@@ -7,3 +7,5 @@ from threadpoolctl import threadpool_limits
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 threadpool_limits(1)  # a plugin may have loaded NumPy already
+
+pytest_plugins = ["example_reports", "example_table"]

@@ -12,7 +12,7 @@ from bayeslin.api.models import Model
 from bayeslin.arguments import checked_level, one_of, whole
 from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
-from bayeslin.inference.engines import METHODS
+from bayeslin.models.regression.engines import METHODS
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.studies import performance
 from bayeslin.studies.executor import Runner

@@ -12,11 +12,11 @@ from bayeslin.api.models import Model
 from bayeslin.api.pymc_models import examined, is_pymc_model, refuse_pymc_options
 from bayeslin.arguments import checked_seed, one_of, positive
 from bayeslin.diagnostics.assessment import Assessment, Subject, TargetCheck
-from bayeslin.diagnostics.jackknife import Measured
 from bayeslin.diagnostics.joint import Moments
 from bayeslin.diagnostics.mcmc import STATISTICS, Health
-from bayeslin.diagnostics.subject import subject_of
+from bayeslin.diagnostics.measured import Measured
 from bayeslin.errors import InputError, warn
+from bayeslin.models.regression.checking import subject_of
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.theory.prediction import GOOD
 

@@ -12,15 +12,21 @@ from bayeslin.api.models import Model
 from bayeslin.arguments import checked_level, one_of, whole
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike
-from bayeslin.inference.engines import METHODS
-from bayeslin.model.sieve import LEARNT, SELECTORS
+from bayeslin.models.regression.engines import METHODS
+from bayeslin.models.regression.sources import (
+    Tabulated,
+    Truth,
+    fitted_truth,
+    given_truth,
+    resample_truth,
+)
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.studies import performance
 from bayeslin.studies.executor import MAX_REPLICATES, Runner
 from bayeslin.studies.fingerprints import model_settings
 from bayeslin.studies.replicates import CoverageJob, stream
 from bayeslin.studies.rows import check_size
-from bayeslin.studies.truths import Tabulated, Truth, fitted_truth, given_truth, resample_truth
+from bayeslin.terms.smooth import LEARNT, SELECTORS
 
 if TYPE_CHECKING:
     import pymc
@@ -187,7 +193,7 @@ def _truth_of(model: Model, truth: str | Mapping[str, Any]) -> Truth:
         if truth == "resample":
             return resample_truth(model._solution)
     spec, design = model._spec, model._spec.design
-    binary = spec.family.binary and design.trials is None and not spec.sieves
+    binary = spec.family.binary and design.trials is None and not spec.smooths
     source = model if binary else unweighted(model)
     found = (
         given_truth(source._spec, truth)

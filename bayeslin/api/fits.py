@@ -9,15 +9,13 @@ import pandas as pd
 
 from bayeslin.arguments import checked_level, one_of
 from bayeslin.arrays import Floats
-from bayeslin.diagnostics import doubts
 from bayeslin.diagnostics.mcmc import Health, health
 from bayeslin.errors import warn
 from bayeslin.files import PathLike
-from bayeslin.fitted import effects, laws, predictions, ratios, smooths
-from bayeslin.inference import idata
+from bayeslin.fitted import coefficients, effects, idata, predictions, ratios, smooths
 from bayeslin.inference.marginals import Marginals
-from bayeslin.inference.nuts import Chains
-from bayeslin.model import description
+from bayeslin.models.regression import description, doubts
+from bayeslin.models.regression.sampling import Chains
 from bayeslin.pages.display import Card, Displayed
 
 if TYPE_CHECKING:
@@ -74,7 +72,9 @@ class Fit(Displayed):
             label: Such as `"s(age)"`, or just `"age"`.
             points: The values of z; by default, 200 across its range.
         """
-        return smooths.curve(self.model._solution, self._law, label, points, checked_level(level))
+        return smooths.curve(
+            self.model._solution, self._coefficients, label, points, checked_level(level)
+        )
 
     def predict(
         self, new_data: Any = None, level: float = 0.95, kind: str = "mean"
@@ -94,7 +94,9 @@ class Fit(Displayed):
         """
         kind, level = one_of("kind of prediction", kind, predictions.KINDS), checked_level(level)
         solution = self.model._solution
-        return predictions.predict(solution, self._law, new_data, kind, level, self._rng(3))
+        return predictions.predict(
+            solution, self._coefficients, new_data, kind, level, self._rng(3)
+        )
 
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
@@ -107,7 +109,9 @@ class Fit(Displayed):
             columns: A column's name or a list; by default, all. A mapping such as
                 `{"age": (40, 60)}` gives the values to compare, the reference first.
         """
-        return effects.effect_table(self.model._solution, self._law, columns, checked_level(level))
+        return effects.effect_table(
+            self.model._solution, self._coefficients, columns, checked_level(level)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which holds the rows used, for `bl.load` and for ArviZ."""
@@ -170,18 +174,20 @@ class Fit(Displayed):
         return [*doubts.about_noise(solution), *doubts.about_centre(solution, means)]
 
     @cached_property
-    def _law(self) -> laws.Law:
+    def _coefficients(self) -> coefficients.Coefficients:
         solution = self.model._solution
-        if self.engine == "exact" and (exact := laws.closed_form(solution)):
+        if self.engine == "exact" and (exact := coefficients.closed_form(solution)):
             return exact
-        return laws.from_draws(solution, self._draws, self.health.ess if self.health else None)
+        return coefficients.from_draws(
+            solution, self._draws, self.health.ess if self.health else None
+        )
 
     def _quantiles(self, *probabilities: float) -> Floats:
         """Of the reported functionals, one row per probability."""
         if not self._chains:
             return np.array([self._marginals.quantile(each)[0] for each in probabilities])
-        frame = self.model._solution.posterior.frame
-        values = frame.evaluate(self.model._spec.reported.matrix, self._draws)
+        space = self.model._solution.posterior.space
+        values = space.evaluate(self.model._spec.reported.matrix, self._draws)
         return np.quantile(values, probabilities, axis=(0, 1))
 
     def _table(self, level: float) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from bayeslin import cutoff
 from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
 from bayeslin.arguments import one_of
-from bayeslin.design.tables import numeric_column, read_table
+from bayeslin.data.tables import numeric_column, read_table
 from bayeslin.errors import InputError
-from bayeslin.inference.engines import METHODS
+from bayeslin.models.regression.engines import METHODS
 from bayeslin.studies.cells import Trial
 from bayeslin.studies.methods import Row, model_rows, result_rows
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayeslin.api.grid_methods import prepared
 from bayeslin.arguments import checked_level, one_of, whole
-from bayeslin.design.tables import read_table
+from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError, unknown
 from bayeslin.files import PathLike, replacing
 from bayeslin.pages.display import Card, Displayed

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayeslin.diagnostics import doubts
 from bayeslin.errors import InputError
-from bayeslin.inference.solution import Solution
-from bayeslin.model import description
+from bayeslin.models.regression import description, doubts
+from bayeslin.models.regression.solution import Solution
 from bayeslin.pages.display import Card, Displayed
 
 
@@ -58,8 +57,8 @@ class Mle(Displayed):
     def information(self) -> pd.DataFrame:
         """The observed information of the coefficients, then of the log scales."""
         spec, estimate = self._solution.spec, self._solution.estimate
-        inverse = np.linalg.inv(estimate.frame.to_user())
-        names = [spec.names[i] for i in estimate.frame.index] + [
+        inverse = np.linalg.inv(estimate.space.to_user())
+        names = [spec.names[i] for i in estimate.space.index] + [
             f"log_{s}" for s in spec.scale_names
         ]
         return pd.DataFrame(inverse.T @ estimate.mode.information[0] @ inverse, names, names)
@@ -68,7 +67,7 @@ class Mle(Displayed):
     def efficient_information(self) -> pd.DataFrame:
         """The information about the targets that is left once the nuisance is estimated."""
         targets, estimate = self._solution.spec.targets, self._solution.estimate
-        covariance = estimate.gaussian.project(estimate.frame.project(targets.matrix)).covariance[0]
+        covariance = estimate.gaussian.project(estimate.space.project(targets.matrix)).covariance[0]
         units = np.sqrt(np.outer(*[np.diag(covariance)] * 2))
         information = np.linalg.pinv(covariance / units, hermitian=True) / units
         exists = estimate.exists(targets.matrix)[0]

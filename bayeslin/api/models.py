@@ -12,22 +12,21 @@ from bayeslin.api.mle import Mle
 from bayeslin.api.theories import Bounds, SieveDiagnostics, centre_of
 from bayeslin.arguments import checked_seed, one_of, whole
 from bayeslin.arrays import numerical
-from bayeslin.design import build_design
-from bayeslin.diagnostics import doubts
-from bayeslin.diagnostics.regularity import regularity_of
-from bayeslin.diagnostics.sieves import sieve_paths
+from bayeslin.data import build_design
 from bayeslin.errors import warn
 from bayeslin.families import make_family
+from bayeslin.fitted.idata import check_draws
 from bayeslin.inference.effort import FIT
-from bayeslin.inference.engines import METHODS, answer
-from bayeslin.inference.idata import check_draws
-from bayeslin.inference.nuts import graph_data, pymc_model
-from bayeslin.inference.solution import Solution
-from bayeslin.model import description
-from bayeslin.model.specification import Specification
-from bayeslin.model.targets import TargetLike
+from bayeslin.models.regression import description, doubts
+from bayeslin.models.regression.engines import METHODS, answer
+from bayeslin.models.regression.panov.regularity import regularity_of
+from bayeslin.models.regression.panov.sieves import sieve_paths
+from bayeslin.models.regression.sampling import graph_data, pymc_model
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.priors import PriorLike
+from bayeslin.targets.named import TargetLike
 
 if TYPE_CHECKING:
     import pymc
@@ -125,7 +124,7 @@ class Model(Displayed):
     @property
     def sizes(self) -> dict[str, int]:
         """The number of terms in each smooth."""
-        labels = (sieve.label for sieve in self._spec.sieves)
+        labels = (smooth.label for smooth in self._spec.smooths)
         return dict(zip(labels, self._solution.sizing.sizes[0].tolist(), strict=True))
 
     def with_data(self, data: Any, **options: Any) -> "Model":

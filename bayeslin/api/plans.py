@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import numerical
-from bayeslin.design import Design, build_design
-from bayeslin.design.formula import read_formula
-from bayeslin.design.tables import read_table
-from bayeslin.diagnostics.planning import planned_expansion
+from bayeslin.data import Design, build_design
+from bayeslin.data.formula import read_formula
+from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
-from bayeslin.model import description
-from bayeslin.model.specification import Specification
-from bayeslin.model.targets import TargetLike
+from bayeslin.models.regression import description
+from bayeslin.models.regression.panov.planning import planned_expansion
+from bayeslin.models.regression.sources import given_truth
+from bayeslin.models.regression.specification import Specification
 from bayeslin.pages.display import Card, Displayed
 from bayeslin.priors import PriorLike
-from bayeslin.studies.truths import given_truth
+from bayeslin.targets.named import TargetLike
 from bayeslin.theory.prediction import GOOD, Expansion
 
 

@@ -11,11 +11,11 @@ from bayeslin.arguments import one_of
 from bayeslin.errors import InputError
 
 if TYPE_CHECKING:
-    from bayeslin.custom.density import Density
-    from bayeslin.custom.replicates import PymcJob
-    from bayeslin.custom.targets import Targets
-    from bayeslin.custom.truths import ModelTruth
     from bayeslin.diagnostics.assessment import Subject
+    from bayeslin.models.pymc.density import Density
+    from bayeslin.models.pymc.replicates import PymcJob
+    from bayeslin.models.pymc.targets import Targets
+    from bayeslin.models.pymc.truths import ModelTruth
 
 type TargetNames = str | Sequence[str] | None
 type TrueValues = str | Mapping[str, Any]
@@ -35,9 +35,9 @@ def refuse_pymc_options(**options: object) -> None:
 
 def prepared(model: Any, target: TargetNames) -> tuple["Density", "Targets"]:
     """A snapshot of the model on its own data, and the targets in it."""
-    from bayeslin.custom.density import Density, Functions
-    from bayeslin.custom.graph import graph_of
-    from bayeslin.custom.targets import targets_of
+    from bayeslin.models.pymc.density import Density, Functions
+    from bayeslin.models.pymc.graph import graph_of
+    from bayeslin.models.pymc.targets import targets_of
 
     functions = Functions(graph_of(model))
     return Density.observed(functions), targets_of(functions, target)
@@ -45,15 +45,15 @@ def prepared(model: Any, target: TargetNames) -> tuple["Density", "Targets"]:
 
 def examined(model: Any, target: TargetNames, idata: Any, seed: int) -> "Subject":
     """The model's modes and draws, ready to be checked."""
-    from bayeslin.custom.subject import examine
+    from bayeslin.models.pymc.subject import examine
 
     return examine(*prepared(model, target), idata, seed)
 
 
 def truth_of(density: "Density", truth: TrueValues, seed: int) -> "ModelTruth":
     """`fitted` is the highest mode; a mapping gives every free variable in its own units."""
-    from bayeslin.custom.subject import find_modes
-    from bayeslin.custom.truths import given_truth, refuse_unsimulable, truth_at
+    from bayeslin.models.pymc.subject import find_modes
+    from bayeslin.models.pymc.truths import given_truth, refuse_unsimulable, truth_at
 
     refuse_unsimulable(density.graph)
     if isinstance(truth, Mapping | pd.Series):
@@ -67,7 +67,7 @@ def pymc_job(
     model: Any, truth: TrueValues, target: TargetNames, seed: int, level: float, method: str
 ) -> "PymcJob":
     """The job of a coverage study that simulates from the model itself."""
-    from bayeslin.custom.replicates import PymcJob
+    from bayeslin.models.pymc.replicates import PymcJob
 
     density, targets = prepared(model, target)
     return PymcJob(truth_of(density, truth, seed), targets, seed, level, method)

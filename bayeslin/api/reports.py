@@ -20,11 +20,11 @@ from bayeslin.api.pymc_models import (
     truth_of,
 )
 from bayeslin.arguments import checked_level, one_of
-from bayeslin.diagnostics.doubts import prior_moves, sandwich_usable
 from bayeslin.errors import InputError
-from bayeslin.inference.engines import METHODS
-from bayeslin.inference.solution import Solution
-from bayeslin.model import description
+from bayeslin.models.regression import description
+from bayeslin.models.regression.doubts import prior_moves, sandwich_usable
+from bayeslin.models.regression.engines import METHODS
+from bayeslin.models.regression.solution import Solution
 from bayeslin.studies.executor import Runner
 from bayeslin.studies.intervals import intervals
 from bayeslin.studies.recommendation import Evidence, Recommendation, recommend, resample_obstacle
@@ -73,7 +73,7 @@ def report(
     fit = model if isinstance(model, Fit) else model.fit(method, seed=seed)
     distances = check(fit, seed=seed)
     solution = fit.model._solution
-    skipped = resample_obstacle(solution.spec, solution.estimate.frame.columns.p)
+    skipped = resample_obstacle(solution.spec, solution.estimate.space.columns.p)
     studies = {
         name: coverage(
             fit.model,
@@ -112,10 +112,10 @@ def _of_pymc_model(
     runner: Runner,
 ) -> Report:
     """The check and the study share one snapshot of the model, and so one compilation."""
-    from bayeslin.custom import description
-    from bayeslin.custom.intervals import observed_intervals
-    from bayeslin.custom.replicates import PymcJob
-    from bayeslin.custom.subject import examine
+    from bayeslin.models.pymc import description
+    from bayeslin.models.pymc.intervals import observed_intervals
+    from bayeslin.models.pymc.replicates import PymcJob
+    from bayeslin.models.pymc.subject import examine
 
     seed = runner.seed
     density, targets = prepared(model, target)

@@ -5,7 +5,7 @@ from bayeslin.api.models import Model
 from bayeslin.archive import netcdf, solutions
 from bayeslin.files import PathLike
 from bayeslin.inference.marginals import Marginals
-from bayeslin.inference.nuts import Chains
+from bayeslin.models.regression.sampling import Chains
 
 _MARGINALS = ("mean", "sd", "table", "error", "covariance")
 

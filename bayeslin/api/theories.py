@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.api.plans import checked_truth
-from bayeslin.diagnostics.planning import panov_gaussian
-from bayeslin.diagnostics.regularity import Regularity
-from bayeslin.diagnostics.sieves import MEASURES, SievePath
-from bayeslin.inference.solution import Solution
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.panov.planning import panov_gaussian
+from bayeslin.models.regression.panov.regularity import Regularity
+from bayeslin.models.regression.panov.sieves import MEASURES, SievePath
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.sources import given_truth
+from bayeslin.models.regression.specification import Specification
 from bayeslin.pages.display import Card, Displayed
-from bayeslin.studies.truths import given_truth
 from bayeslin.theory import Bound, Conditions, gaussian_prior_bound, tv_bound
 
 _INGREDIENTS = ("exponent", "spread", "r0", "h0", "omega", "nu", "n1", "n2")
@@ -114,7 +114,7 @@ class SieveDiagnostics(Displayed):
         names = self._spec.targets.names
         tables = [
             pd.DataFrame(
-                {"smooth": path.sieve.label, "target": names, "size": path.size, **path.measures}
+                {"smooth": path.smooth.label, "target": names, "size": path.size, **path.measures}
             )
             for path in self._paths
         ]
@@ -126,7 +126,7 @@ class SieveDiagnostics(Displayed):
         tables = [
             pd.DataFrame(
                 {
-                    "smooth": path.sieve.label,
+                    "smooth": path.smooth.label,
                     "target": name,
                     "size": np.arange(1, len(estimates)),
                     "estimate": estimates[1:],
@@ -143,7 +143,7 @@ class SieveDiagnostics(Displayed):
     @property
     def choices(self) -> pd.DataFrame:
         """The `size` that each `rule` chooses for each smooth."""
-        rows = [(each.sieve.label, *pair) for each in self._paths for pair in each.choices.items()]
+        rows = [(each.smooth.label, *pair) for each in self._paths for pair in each.choices.items()]
         return pd.DataFrame(rows, columns=["smooth", "rule", "size"])
 
     @property
@@ -161,14 +161,14 @@ class SieveDiagnostics(Displayed):
                 "terms of Theorem 12."
             )
         for path in self._paths:
-            sieve = path.sieve
-            if sieve.prior != "flat":
-                out.append(f"{sieve.label} is judged as a plain truncation, without its prior.")
-            if path.size == sieve.basis.size and not sieve.saturated:
-                out.append(f"{sieve.label} uses its whole basis, so its bias cannot be measured.")
-            if sieve.label in self._spec.targets.points:
+            smooth = path.smooth
+            if smooth.prior != "flat":
+                out.append(f"{smooth.label} is judged as a plain truncation, without its prior.")
+            if path.size == smooth.basis.size and not smooth.saturated:
+                out.append(f"{smooth.label} uses its whole basis, so its bias cannot be measured.")
+            if smooth.label in self._spec.targets.points:
                 out.append(
-                    f"Theorem 12 does not cover a value of {sieve.label} itself: its bias is how "
+                    f"Theorem 12 does not cover a value of {smooth.label} itself: its bias is how "
                     "far the estimate moves on the whole basis."
                 )
         return out

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bayeslin.model.targets import At, Contrast
 from bayeslin.priors import LogNormal, Normal
+from bayeslin.targets.named import At, Contrast
 
 _RECORDS: dict[str, Any] = {
     "at": At,

@@ -14,16 +14,16 @@ from bayeslin.archive import tables
 from bayeslin.archive.netcdf import Contents
 from bayeslin.archive.options import decoded, encoded
 from bayeslin.arrays import Floats
-from bayeslin.bases import Basis
 from bayeslin.errors import InputError
 from bayeslin.families import make_family
-from bayeslin.inference.sizes import Sizing
-from bayeslin.inference.solution import Solution
-from bayeslin.model.specification import Specification
-from bayeslin.model.targets import resolve_targets
+from bayeslin.models.regression.sizes import Sizing
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
+from bayeslin.targets.named import resolve_targets
+from bayeslin.terms.bases import Basis
 
 # These names are part of the format.
-_SIEVE = ("start", "size", "cap", "saturated", "prior")
+_SMOOTH = ("start", "size", "cap", "saturated", "prior")
 _BASIS = ("knots", "ranks", "kept", "factor")
 _SIZING = ("sizes", "unshrunk", "capped")
 _PROBED_ROWS = 50
@@ -39,13 +39,13 @@ def store(solution: Solution, options: Mapping[str, Any], into: Contents) -> Non
         budget=spec.budget,
         scale_priors=encoded({each.name: term for each, term in spec.prior.parameters.items()}),
         smooths=[
-            {"basis": sieve.basis.kind} | {name: getattr(sieve, name) for name in _SIEVE}
-            for sieve in spec.sieves
+            {"basis": smooth.basis.kind} | {name: getattr(smooth, name) for name in _SMOOTH}
+            for smooth in spec.smooths
         ],
         sizing={name: getattr(solution.sizing, name)[0].tolist() for name in _SIZING},
     )
-    for k, sieve in enumerate(spec.sieves):
-        into.arrays.update({f"smooth_{k}_{name}": getattr(sieve.basis, name) for name in _BASIS})
+    for k, smooth in enumerate(spec.smooths):
+        into.arrays.update({f"smooth_{k}_{name}": getattr(smooth.basis, name) for name in _BASIS})
     into.arrays["probe"] = _probe(solution)
 
 
@@ -57,21 +57,21 @@ def restore(stored: Contents) -> tuple[Solution, dict[str, Any]]:
     )
     design = tables.restore(stored, options["weights"], options["cluster"], family.binary)
     spec = Specification.build(design, family, options["target"], options["prior"])
-    sieves = tuple(
+    smooths = tuple(
         replace(
-            sieve,
+            smooth,
             basis=Basis(kept["basis"], *(stored.arrays[f"smooth_{k}_{name}"] for name in _BASIS)),
-            **{name: kept[name] for name in _SIEVE},
+            **{name: kept[name] for name in _SMOOTH},
         )
-        for k, (sieve, kept) in enumerate(zip(spec.sieves, facts["smooths"], strict=True))
+        for k, (smooth, kept) in enumerate(zip(spec.smooths, facts["smooths"], strict=True))
     )
     priors = decoded(facts["scale_priors"])
     scales = {each: priors[each.name] for each in family.free if each.name in priors}
     spec = replace(
         spec,
-        sieves=sieves,
+        smooths=smooths,
         budget=facts["budget"],
-        targets=resolve_targets(options["target"], design, sieves),
+        targets=resolve_targets(options["target"], design, smooths),
         prior=replace(spec.prior, parameters=scales),
     )
     parts = zip(_SIZING, (int, int, bool), strict=True)
@@ -94,13 +94,13 @@ def _verify(solution: Solution, stored: Contents) -> None:
 
 
 def _coefficients(solution: Solution) -> list[str]:
-    return [solution.spec.names[i] for i in solution.posterior.frame.index]
+    return [solution.spec.names[i] for i in solution.posterior.space.index]
 
 
 def _probe(solution: Solution) -> Floats:
     """The columns in use and the offset at some rows, then their mean sizes over all rows."""
     spec = solution.spec
-    x = spec.user_columns(solution.posterior.frame.index)
+    x = spec.user_columns(solution.posterior.space.index)
     if spec.design.offset is not None:
         x = np.c_[x, spec.design.offset]
     rows = np.unique(np.arange(_PROBED_ROWS) * len(x) // _PROBED_ROWS)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayeslin.archive.netcdf import Contents
-from bayeslin.design import Design, build_design
+from bayeslin.data import Design, build_design
 
 
 def store(design: Design, into: Contents) -> None:

@@ -77,7 +77,7 @@ def _read_columns(data: Path, names: list[str]) -> "list[Floats]":
     """The columns, down to the first one's last number: it may be shorter than its table."""
     import numpy as np
 
-    from bayeslin.design.tables import numeric_column, read_table
+    from bayeslin.data.tables import numeric_column, read_table
 
     table = read_table(data)
     columns = [numeric_column(table, name) for name in names]

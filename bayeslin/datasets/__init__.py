@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bayeslin.arguments import one_of
-from bayeslin.design.tables import read_table
+from bayeslin.data.tables import read_table
 
 __all__ = ["describe", "load", "names"]
 

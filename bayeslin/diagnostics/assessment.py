@@ -7,8 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeslin.arrays import Floats, numerical
-from bayeslin.design import independent_columns
-from bayeslin.diagnostics.jackknife import Measured
+from bayeslin.data import independent_columns
 from bayeslin.diagnostics.joint import (
     Moments,
     joint_distance,
@@ -26,6 +25,7 @@ from bayeslin.diagnostics.mcmc import (
     gaussian_statistics,
     joint_floor,
 )
+from bayeslin.diagnostics.measured import Measured
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.importance import tuned_sample
 from bayeslin.inference.proposal import PARETO_LIMIT, Piece, Weighted

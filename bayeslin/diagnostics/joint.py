@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayeslin.arrays import Floats
-from bayeslin.diagnostics.jackknife import GROUPS, Measured, by_group, error_of, leave_one_out
 from bayeslin.diagnostics.marginal import TOLERANCE, Slices
+from bayeslin.diagnostics.measured import GROUPS, Measured, by_group, error_of, leave_one_out
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.proposal import Piece, Proposal, Weighted, sample_all, spherical
 

@@ -14,7 +14,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import logsumexp
 
 from bayeslin.arrays import Floats
-from bayeslin.diagnostics.jackknife import GROUPS, Measured, by_group, error_of, leave_one_out
+from bayeslin.diagnostics.measured import GROUPS, Measured, by_group, error_of, leave_one_out
 from bayeslin.inference.gaussian import log_determinant
 from bayeslin.inference.proposal import Piece, spherical
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeslin.arrays import Floats
-from bayeslin.diagnostics.jackknife import Measured
+from bayeslin.diagnostics.measured import Measured
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.nuts import Chains
+from bayeslin.models.regression.sampling import Chains
 
 STATISTICS = ("mean", "sd", "2.5%", "97.5%")
 DISAGREEMENT = 4.5

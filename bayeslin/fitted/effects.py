@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, numerical
-from bayeslin.design import Rows, changes
+from bayeslin.data import Rows, changes
 from bayeslin.errors import InputError, warn
-from bayeslin.fitted.laws import COLUMNS, Drawn, Law, as_table
+from bayeslin.fitted.coefficients import COLUMNS, Coefficients, Drawn, as_table
 from bayeslin.fitted.predictions import mean_of
-from bayeslin.inference.solution import Solution
-from bayeslin.model.sieve import Sieve
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
+from bayeslin.terms.smooth import Smooth
 
 
 @numerical
-def effect_table(solution: Solution, law: Law, columns: Any, level: float) -> pd.DataFrame:
+def effect_table(
+    solution: Solution, coefficients: Coefficients, columns: Any, level: float
+) -> pd.DataFrame:
     """A row for each numeric column, and for each level of a factor but its reference."""
     spec = solution.spec
     weights = spec.sample.weights(spec.design.trials)[0]
-    average = _Average(spec, solution.posterior.frame.index, law, weights / weights.sum())
+    average = _Average(spec, solution.posterior.space.index, coefficients, weights / weights.sum())
     names, rows = [], []
     for column, values in _requests(spec, columns):
         try:
@@ -35,7 +37,7 @@ def effect_table(solution: Solution, law: Law, columns: Any, level: float) -> pd
         names += [(column, change) for change in found]
         rows += [average.summary(each, level) for each in found.values()]
     index = pd.MultiIndex.from_tuples(names, names=["column", "change"])
-    return as_table(np.reshape(rows, (-1, len(COLUMNS))), index, law)
+    return as_table(np.reshape(rows, (-1, len(COLUMNS))), index, coefficients)
 
 
 def _requests(spec: Specification, columns: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
@@ -69,7 +71,7 @@ class _Average:
 
     spec: Specification
     index: Ints
-    law: Law
+    coefficients: Coefficients
     weights: Floats
 
     def effects(self, column: str, values: tuple[Any, ...]) -> dict[str, Floats]:
@@ -90,12 +92,12 @@ class _Average:
     def mean(self, column: str, value: Any) -> Floats:
         """The average mean, had every row this value in the column."""
         rows = changes.set_to(self.spec.design, column, value)
-        for sieve, z in zip(self.spec.sieves, rows.z, strict=True):
-            low, high = sieve.basis.span
+        for smooth, z in zip(self.spec.smooths, rows.z, strict=True):
+            low, high = smooth.basis.span
             if z.min() < low or z.max() > high:
                 raise InputError(
-                    f"The data say nothing of {sieve.label} at {column} = {value}: "
-                    f"{sieve.variable} runs from {low:g} to {high:g}. Choose values in that range."
+                    f"The data say nothing of {smooth.label} at {column} = {value}: "
+                    f"{smooth.variable} runs from {low:g} to {high:g}. Choose values in that range."
                 )
         x = self._columns(rows)
         if self.spec.family.location:
@@ -108,8 +110,8 @@ class _Average:
         spec = self.spec
         rows, rates = changes.derivative(spec.design, column)
         every = [rates.x]
-        for sieve, z, rate in zip(spec.sieves, rows.z, rates.z, strict=True):
-            every.append(_chords(sieve, z, spec.n_obs) * rate[:, None])
+        for smooth, z, rate in zip(spec.smooths, rows.z, rates.z, strict=True):
+            every.append(_chords(smooth, z, spec.n_obs) * rate[:, None])
         change = self._with_offset(np.hstack(every)[:, self.index], rates)
         if spec.family.location:
             return self.weights @ change
@@ -118,7 +120,7 @@ class _Average:
 
     def summary(self, effect: Floats, level: float) -> Floats:
         if self.spec.family.location:
-            return self.law.summary(effect[None, :-1], level, effect[-1])[0]
+            return self.coefficients.summary(effect[None, :-1], level, effect[-1])[0]
         ends = np.quantile(effect, [(1 - level) / 2, (1 + level) / 2])
         return np.array([effect.mean(), effect.std(), *ends])
 
@@ -130,22 +132,22 @@ class _Average:
 
     def _beta(self) -> Floats:
         """One draw per column, with the offset's coefficient of one."""
-        assert isinstance(self.law, Drawn)
-        return np.vstack([self.law.beta.T, np.ones(len(self.law.beta))])
+        assert isinstance(self.coefficients, Drawn)
+        return np.vstack([self.coefficients.beta.T, np.ones(len(self.coefficients.beta))])
 
     def _over_rows(self, values: Callable[[slice], Floats]) -> Floats:
-        assert isinstance(self.law, Drawn)
-        blocks = self.law.blocks(len(self.weights))
+        assert isinstance(self.coefficients, Drawn)
+        blocks = self.coefficients.blocks(len(self.weights))
         return np.asarray(sum(self.weights[rows] @ values(rows) for rows in blocks))
 
 
-def _chords(sieve: Sieve, z: Floats, n: int) -> Floats:
+def _chords(smooth: Smooth, z: Floats, n: int) -> Floats:
     """The slope of each basis function, across the sqrt(n) observations on either side of z.
 
     A basis follows the ranks of z, so its derivative at an observation varies as one over the gap
     to the next. An average of those would be ruled by the closest pair.
     """
-    basis = sieve.basis
+    basis = smooth.basis
     rank = np.interp(z, basis.knots, basis.ranks)
     low, high = (np.interp(rank + side / np.sqrt(n), basis.ranks, basis.knots) for side in (-1, 1))
     return (basis(high) - basis(low)) / (high - low)[:, None]

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, numerical
-from bayeslin.design import Rows
+from bayeslin.data import Rows
 from bayeslin.errors import InputError, warn
 from bayeslin.families import Family
-from bayeslin.fitted.laws import Drawn, Law, Student, as_table
+from bayeslin.fitted.coefficients import Coefficients, Drawn, Student, as_table
+from bayeslin.fitted.idata import is_discrete
 from bayeslin.fitted.smooths import beyond, warn_beyond
-from bayeslin.inference.idata import is_discrete
-from bayeslin.inference.solution import Solution
+from bayeslin.models.regression.solution import Solution
 
 KINDS = ("mean", "observation", "link")
 _LARGEST_COUNT = 1e15
@@ -21,29 +21,38 @@ _LARGEST_COUNT = 1e15
 
 @numerical
 def predict(
-    solution: Solution, law: Law, data: Any, kind: str, level: float, rng: np.random.Generator
+    solution: Solution,
+    coefficients: Coefficients,
+    data: Any,
+    kind: str,
+    level: float,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """A summary for each row of `data`, or of the model's own table if that is None."""
-    spec, family, index = solution.spec, solution.spec.family, solution.posterior.frame.index
+    spec, family, index = solution.spec, solution.spec.family, solution.posterior.space.index
     noise = kind == "observation"
-    if noise and family.location and isinstance(law, Drawn):
+    if noise and family.location and isinstance(coefficients, Drawn):
         # The noise is one more coefficient, on a column of ones.
-        draws = family.simulator(np.zeros((len(law.beta), 1)), law.scales)(rng)
-        law = Drawn(np.hstack([law.beta, draws - draws.mean()]), law.scales, law.ess)
+        draws = family.simulator(np.zeros((len(coefficients.beta), 1)), coefficients.scales)(rng)
+        coefficients = Drawn(
+            np.hstack([coefficients.beta, draws - draws.mean()]),
+            coefficients.scales,
+            coefficients.ess,
+        )
 
     def summary(rows: Rows) -> Floats:
         x = spec.user_columns(index, rows.x, rows.z)
         offset = np.zeros(len(x)) if rows.offset is None else rows.offset
-        if isinstance(law, Student):
-            return law.summary(x, level, offset, noise)
+        if isinstance(coefficients, Student):
+            return coefficients.summary(x, level, offset, noise)
         if family.location or kind == "link":
-            return law.summary(np.c_[x, np.ones(len(x))] if noise else x, level, offset)
-        mean = law.summary(x, level, offset, partial(mean_of, family))
+            return coefficients.summary(np.c_[x, np.ones(len(x))] if noise else x, level, offset)
+        mean = coefficients.summary(x, level, offset, partial(mean_of, family))
         if not noise:
             return mean
         if family.binary and rows.trials is None:
             return _coin(mean[:, 0], level)
-        out = _simulated(family, law, x, offset, rows.trials, level, rng)
+        out = _simulated(family, coefficients, x, offset, rows.trials, level, rng)
         out[:, 0] = mean[:, 0] * (1 if rows.trials is None else rows.trials)
         return out
 
@@ -51,17 +60,17 @@ def predict(
     summaries, outside = [], []
     for rows in blocks:
         summaries.append(summary(rows))
-        outside.append(np.array(list(map(beyond, spec.sieves, rows.z))))
-    table = as_table(np.vstack(summaries), labels, law)
+        outside.append(np.array(list(map(beyond, spec.smooths, rows.z))))
+    table = as_table(np.vstack(summaries), labels, coefficients)
     if (lost := ~np.isfinite(table["mean"].to_numpy())).any():
         warn(
             f"The {family.link.name} link gives no finite mean in {lost.sum():,} row(s), first in "
             f"row {lost.argmax() + 1}. They lie too far from the data."
         )
-    if spec.sieves:
+    if spec.smooths:
         flags = np.hstack(outside)
-        for sieve, each in zip(spec.sieves, flags, strict=True):
-            warn_beyond(sieve, each)
+        for smooth, each in zip(spec.smooths, flags, strict=True):
+            warn_beyond(smooth, each)
         table["extrapolated"] = flags.any(axis=0)
     return table
 
@@ -79,7 +88,7 @@ def _coin(chance: Floats, level: float) -> Floats:
 
 def _simulated(
     family: Family,
-    law: Drawn,
+    coefficients: Drawn,
     x: Floats,
     offset: Floats,
     trials: Floats | None,
@@ -88,16 +97,21 @@ def _simulated(
 ) -> Floats:
     """One new response for each draw. The ends are values that the response can take."""
     out = np.full((len(x), 4), np.nan)
-    ends = np.ceil(len(law.beta) * np.array([1 - level, 1 + level]) / 2 - 1e-9).astype(int) - 1
+    ends = (
+        np.ceil(len(coefficients.beta) * np.array([1 - level, 1 + level]) / 2 - 1e-9).astype(int)
+        - 1
+    )
     largest = _LARGEST_COUNT if is_discrete(family) else np.inf
-    for rows in law.blocks(len(x)):
-        eta = law.beta @ x[rows].T + offset[rows]
+    for rows in coefficients.blocks(len(x)):
+        eta = coefficients.beta @ x[rows].T + offset[rows]
         if not (worst := mean_of(family, np.array([eta.min(), eta.max()])).max()) < largest:
             raise InputError(
                 "A new observation cannot be simulated where the posterior allows a mean of "
                 f'{worst:.3g}. Use kind="mean" to find the rows, and leave them out.'
             )
-        y = family.simulator(eta, law.scales, None if trials is None else trials[rows])(rng)
+        y = family.simulator(eta, coefficients.scales, None if trials is None else trials[rows])(
+            rng
+        )
         y = np.ascontiguousarray(y.T, float)
         y.sort()
         out[rows, 1], out[rows, 2:] = y.std(axis=1), y[:, ends]

@@ -5,8 +5,8 @@ import pandas as pd
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError
-from bayeslin.inference.idata import is_discrete
-from bayeslin.model.specification import Specification
+from bayeslin.fitted.idata import is_discrete
+from bayeslin.models.regression.specification import Specification
 
 
 @numerical

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families.base import weighted_mean
 from bayeslin.inference.gaussian import Gaussian, positive, solve
-from bayeslin.model.density import Density
+from bayeslin.models.regression.density import Density
 
 _TOLERANCE = 1e-11
 """On the squared length of the step, in standard errors."""

@@ -24,7 +24,7 @@ from bayeslin.plots.style import (
 if TYPE_CHECKING:
     from bayeslin.api.checks import Check
     from bayeslin.diagnostics.assessment import TargetCheck
-    from bayeslin.diagnostics.jackknife import Measured
+    from bayeslin.diagnostics.measured import Measured
 
 _SCORES = np.linspace(-3, 3, 61)
 _DRAW_SCORES = np.linspace(-2.5, 2.5, 11)

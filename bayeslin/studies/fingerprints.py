@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.errors import InputError
-from bayeslin.inference.solution import Solution
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
 
 
 def fingerprint(value: Any) -> str:

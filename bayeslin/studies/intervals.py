@@ -10,15 +10,15 @@ from scipy.special import chdtr, ndtri, stdtr, stdtrit
 from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.diagnostics.mcmc import health
 from bayeslin.inference.effort import FIT, REPLICATE
-from bayeslin.inference.engines import Answer, answer
-from bayeslin.inference.estimate import Errors
 from bayeslin.inference.importance import by_weights
 from bayeslin.inference.marginals import Marginals
-from bayeslin.inference.posterior import Posterior, posteriors
-from bayeslin.inference.sizes import choose_sizes
-from bayeslin.inference.solution import estimates
-from bayeslin.model.sample import Sample
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.engines import Answer, answer
+from bayeslin.models.regression.estimate import Errors
+from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.sizes import choose_sizes
+from bayeslin.models.regression.solution import estimates
+from bayeslin.models.regression.specification import Specification
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def fit_batch(
         np.full(sample.size, "", dtype=object),
     )
     sizing = choose_sizes(spec, sample)
-    if spec.sieves:
+    if spec.smooths:
         fits.record("sieve_size", sample.members, sizing.sizes.sum(axis=1))
     for members, layout, estimate in estimates(spec, sample, sizing, REPLICATE):
         fits.record("dispersion", members, estimate.dispersion())
@@ -115,15 +115,15 @@ def _answer(
     targets = spec.targets.matrix.copy()
     targets[list(lost)] = np.delete(targets, lost, axis=0)[0]  # a stand-in, blanked afterwards
     found = answer(spec, posterior, targets, rngs, method, REPLICATE)
-    if question and not lost and posterior.frame.size <= 4 and _is_table(spec):
-        _settle_close_calls(posterior, posterior.frame.project(targets), rngs, found, *question)
+    if question and not lost and posterior.space.size <= 4 and _is_table(spec):
+        _settle_close_calls(posterior, posterior.space.project(targets), rngs, found, *question)
     return found
 
 
 def _is_table(spec: Specification) -> bool:
     """Whether the data are a table of counts: a discrete response at a few distinct rows."""
     rows = spec.design.x[:: 1 + len(spec.design.x) // 64]
-    return not (spec.family.free or spec.sieves) and len(np.unique(rows, axis=0)) <= 8
+    return not (spec.family.free or spec.smooths) and len(np.unique(rows, axis=0)) <= 8
 
 
 def _settle_close_calls(

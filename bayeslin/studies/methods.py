@@ -9,9 +9,9 @@ from scipy.special import ndtri
 
 from bayeslin.cutoff import Selection
 from bayeslin.diagnostics.assessment import Assessment
-from bayeslin.diagnostics.subject import subject_of
 from bayeslin.errors import InputError
-from bayeslin.inference.solution import Solution
+from bayeslin.models.regression.checking import subject_of
+from bayeslin.models.regression.solution import Solution
 from bayeslin.sequence import SequencePosterior
 from bayeslin.studies.intervals import fit_batch, intervals
 

@@ -9,18 +9,18 @@ from scipy.special import chdtrc, ndtr
 
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
-from bayeslin.model.sample import Sample
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.sources import Simulated, given_truth
+from bayeslin.models.regression.specification import Specification
 from bayeslin.studies.intervals import credible, fit_batch
 from bayeslin.studies.replicates import batch_size, stream, tidy
-from bayeslin.studies.truths import Simulated, given_truth
 
 _ORDER = 4
 
 
 def prior_moments(spec: Specification) -> tuple[Floats, Floats]:
     """The mean and sd of each coefficient, then of each log scale, if all have proper priors."""
-    if spec.sieves:
+    if spec.smooths:
         raise InputError(
             "Calibration needs a prior that is fixed before the data are seen, and a smooth's is "
             "not. Use bl.coverage for a model with s(...)."

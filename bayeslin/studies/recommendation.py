@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayeslin.model.specification import Specification
+from bayeslin.models.regression.specification import Specification
 from bayeslin.studies.performance import summarise
 
 SLACK = 0.02

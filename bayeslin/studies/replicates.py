@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.design import independent_columns
-from bayeslin.model.sieve import SELECTORS
-from bayeslin.model.specification import Specification
+from bayeslin.data import independent_columns
+from bayeslin.models.regression.sources import Truth
+from bayeslin.models.regression.specification import Specification
 from bayeslin.studies.intervals import (
     Interval,
     credible,
@@ -20,7 +20,7 @@ from bayeslin.studies.intervals import (
     intervals,
     symmetric,
 )
-from bayeslin.studies.truths import Truth
+from bayeslin.terms.smooth import SELECTORS
 
 ENGINES = ("exact", "importance", "nuts", "none")
 
@@ -35,7 +35,7 @@ def batch_size(spec: Specification, method: str, compare: Sequence[str] = ()) ->
     rows = len(spec.design.y)
     if method == "nuts":
         return 4
-    if any(s.learnt for s in spec.sieves) or set(compare) - set(SELECTORS):
+    if any(s.learnt for s in spec.smooths) or set(compare) - set(SELECTORS):
         return int(np.clip(8192 // rows, 1, 8))
     largest = min(2**21 // rows, 2**21 // len(spec.names) ** 2, 256)
     return max(min(max(2**16 // rows, 32), largest), 1)
@@ -63,7 +63,7 @@ class CoverageJob:
         fits = fit_batch(spec, sample, rngs, self.method, (truth, self.level))
         kinds = intervals(spec, fits.errors, fits.marginals, self.level, truth)
         for choice in self.compare:
-            other = spec.with_sieves(choice)
+            other = spec.with_smooths(choice)
             if choice in SELECTORS:
                 errors = fit_batch(other, sample, rngs, None).errors
                 kinds[f"plug_in_{choice}"] = symmetric(

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayeslin as bl
 from bayeslin.families import FAMILIES, make_family
-from bayeslin.model.sieve import RULES
+from bayeslin.terms.smooth import RULES
 
 PAIRS = [(name, link.name) for name, kind in FAMILIES.items() for link in kind.links]
 EVERY_FAMILY = pytest.mark.parametrize(("family", "link"), PAIRS)

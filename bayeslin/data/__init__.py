@@ -1,0 +1,8 @@
+"""From a table and a formula to checked arrays. This layer knows nothing of inference."""
+
+from bayeslin.data import tables
+from bayeslin.data.build import build_design
+from bayeslin.data.rank import independent_columns
+from bayeslin.data.records import Design, Rows, SmoothTerm
+
+__all__ = ["Design", "Rows", "SmoothTerm", "build_design", "independent_columns", "tables"]

@@ -1,0 +1,175 @@
+"""A graph's log density and its exact derivatives, as functions of arrays.
+
+Compiling costs seconds, so only the value with its gradient is compiled, since it is called by
+the hundred thousand. Everything else is called rarely, and PyTensor interprets it.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.gradient import NullTypeGradError, grad
+from pytensor.graph import vectorize_graph
+from pytensor.graph.utils import MethodNotDefined
+
+from bayeslin.arrays import Floats
+from bayeslin.errors import InputError
+from bayeslin.models.pymc.graph import Data, Graph
+
+_NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
+_DIRECTIONS = 64
+"""Rows of the Hessian computed at once, which bounds the memory."""
+_INTERPRETER = threading.Lock()
+"""An interpreted function keeps its intermediate values, so threads must take turns."""
+
+
+def _interpreted(inputs: Sequence[Any], outputs: Any) -> Callable[..., Any]:
+    function = pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
+
+    def call(*arguments: Any) -> Any:
+        with _INTERPRETER, np.errstate(all="ignore"):
+            return function(*arguments)
+
+    return call
+
+
+class Functions:
+    """Each is built on first use. A process that unpickles many copies builds them only once."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._variables: dict[str, Callable[..., Any]] = {}
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Functions"], tuple[bytes]]:
+        return _restored, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return cloudpickle.dumps(self.graph)
+
+    @cached_property
+    def _value_and_gradient(self) -> tuple[Any, Any]:
+        value = rewrite_pregrad(self.graph.log_density)
+        try:
+            return value, grad(value, self.graph.theta, disconnected_inputs="ignore")
+        except _NO_DERIVATIVE as error:
+            raise InputError(
+                f"PyTensor cannot differentiate this model's log density: {error}"
+            ) from error
+
+    @cached_property
+    def value_and_gradient(self) -> Callable[..., tuple[Floats, Floats]]:
+        """Numba's own function: PyTensor's wrapper would cost more than most models do."""
+        inputs = [self.graph.theta, *self.graph.data]
+        outputs = list(self._value_and_gradient)
+        return pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+
+    @cached_property
+    def hessian_times(self) -> Callable[..., Floats] | None:
+        """(directions, theta, *data) -> directions @ Hessian; None if an Op has no such rule."""
+        theta, directions = self.graph.theta, pt.dmatrix()
+        direction = theta.type()
+        try:
+            slope = (self._value_and_gradient[1] * direction).sum()
+            product: Any = grad(slope, theta, disconnected_inputs="ignore")
+        except _NO_DERIVATIVE:
+            return None
+        products = vectorize_graph(product, {direction: directions}) + pt.zeros_like(directions)
+        return _interpreted([directions, theta, *self.graph.data], products)
+
+    def variable(self, name: str, theta: Floats) -> Floats:
+        """A named variable's value."""
+        graph = self.graph
+        if name not in self._variables:
+            self._variables[name] = _interpreted([graph.theta, *graph.data], graph.variables[name])
+        return np.array(self._variables[name](theta, *graph.observed.values()), dtype=float)
+
+    @cached_property
+    def unconstrain(self) -> Callable[..., Floats]:
+        """A value for each free variable -> theta."""
+        return _interpreted(self.graph.constrained, self.graph.unconstrained)
+
+    @cached_property
+    def _simulator(self) -> Callable[..., list[np.ndarray]]:
+        return _interpreted([*self.graph.constrained, *self.graph.rngs], self.graph.simulated)
+
+    def simulate(self, values: Sequence[Floats], rng: np.random.Generator) -> Data:
+        """New observations, given a value for each free variable."""
+        graph = self.graph
+        seeds = rng.integers(2**63, size=len(graph.rngs))
+        drawn = self._simulator(*values, *map(np.random.default_rng, seeds))
+        return tuple(
+            np.array(new, dtype=old.dtype, order="C")
+            for new, old in zip(drawn, graph.observed.values(), strict=True)
+        )
+
+
+@lru_cache(maxsize=8)
+def _restored(pickled: bytes) -> Functions:
+    return Functions(cloudpickle.loads(pickled))
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The unnormalised log posterior of theta, given one data set."""
+
+    functions: Functions
+    data: Data
+
+    @classmethod
+    def observed(cls, functions: Functions) -> Self:
+        return cls(functions, tuple(functions.graph.observed.values()))
+
+    @property
+    def graph(self) -> Graph:
+        return self.functions.graph
+
+    @property
+    def cost(self) -> int:
+        """Roughly the nanoseconds of one evaluation; counted, since a timing would not repeat."""
+        rows, size = sum(y.size for y in self.data) or 200, self.graph.size
+        return 2500 + 30 * size + rows * (15 + size // 3)
+
+    def at(self, theta: Floats) -> tuple[float, Floats]:
+        """The value and the gradient. Where either fails, the density counts as zero."""
+        value, gradient = self.functions.value_and_gradient(np.ascontiguousarray(theta), *self.data)
+        return (float(value) if np.isfinite(value + gradient.sum()) else -np.inf), gradient
+
+    def log(self, points: Floats) -> Floats:
+        function, data = self.functions.value_and_gradient, self.data
+        values = np.array([function(point, *data)[0] for point in np.ascontiguousarray(points)])
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def score(self, points: Floats) -> Floats:
+        return np.array([self.at(point)[1] for point in points])
+
+    def information(self, points: Floats) -> Floats:
+        """Minus the Hessian at each point."""
+        hessians = np.array([self._hessian(point) for point in points])
+        return -(hessians + hessians.mT) / 2
+
+    def _hessian(self, theta: Floats) -> Floats:
+        """Exact, unless PyTensor lacks a second derivative: then from differences of gradients."""
+        unit = np.eye(len(theta))
+        if (times := self.functions.hessian_times) is not None:
+            blocks = np.split(unit, range(_DIRECTIONS, len(unit), _DIRECTIONS))
+            exact = np.vstack([times(block, theta, *self.data) for block in blocks])
+            if np.isfinite(exact).all():
+                return exact
+        steps = 1e-6 * (1 + np.abs(theta))
+        for _ in range(2):  # the first pass finds each coordinate's scale
+            rough = (
+                (self.score(theta + steps * unit) - self.score(theta - steps * unit))
+                / 2
+                / steps[:, None]
+            )
+            curvature = np.abs(np.diag(rough))
+            steps = np.where(curvature > 0, 1e-4 / np.sqrt(curvature), steps)
+        return rough

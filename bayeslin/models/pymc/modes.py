@@ -1,0 +1,221 @@
+"""Climbing to a log density's modes, and telling a mode from what only looks like one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayeslin.arrays import Floats, numerical
+from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
+from bayeslin.models.pymc.density import Density
+
+_ITERATIONS = 60
+_CONVERGED = 1e-15
+"""The squared length of a Newton step, in standard deviations."""
+_SINGULAR = 1e-12
+"""The smallest eigenvalue of the information, scaled to a unit diagonal."""
+_PROBE = 0.1
+"""In standard deviations: at this distance from a mode, the log density should fall by 0.005."""
+_SAME = 0.05
+"""A point this near a mode, in squared standard deviations, would climb to it."""
+KINDS = ("singular", "plateau", "unbounded", "corner", "saddle", "infeasible")
+"""Of failure, the most telling first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    point: Floats
+    height: float
+    information: Floats
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        return Gaussian(self.point, np.linalg.inv(self.information))
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation, up to a constant."""
+        return self.height - float(log_determinant(cholesky(self.information)))
+
+    def holds(self, point: Floats) -> bool:
+        gap = point - self.point
+        return bool(gap @ self.information @ gap < _SAME)
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """Where a climb ended without a mode."""
+
+    kind: str
+    height: float
+    reason: str
+
+    @property
+    def improper(self) -> bool:
+        """Whether the density is level for ever in some direction, so that NUTS would drift."""
+        return self.kind in {"singular", "plateau"}
+
+
+@dataclass(eq=False)
+class Search:
+    """The outcome of every climb so far."""
+
+    density: Density
+    modes: list[Mode] = field(default_factory=list)
+    """The highest first."""
+    failures: list[Failure] = field(default_factory=list)
+
+    @numerical
+    def climb(self, starts: Iterable[Floats]) -> None:
+        for start in starts:
+            if not np.isfinite(self.density.at(start)[0]):
+                reason = (
+                    "The log density is not finite at any starting point: model.debug() says why"
+                )
+                self.failures.append(Failure("infeasible", -np.inf, reason))
+                continue
+            path = _ascend(self.density, start, self.modes[0].gaussian.root if self.modes else None)
+            found = _settle(self.density, path, self.modes)
+            if isinstance(found, Failure):
+                self.failures.append(found)
+            elif found not in self.modes:
+                # Rounding must not choose between modes of equal height.
+                self.modes.insert(sum(m.height > found.height - 1e-7 for m in self.modes), found)
+
+    @property
+    def failure(self) -> Failure:
+        """The best account of why there is no mode, or no higher one."""
+        top = max(each.height for each in self.failures)
+        highest = [each for each in self.failures if each.height >= top - 1e-3]
+        return min(highest, key=lambda each: KINDS.index(each.kind))
+
+
+def _ascend(density: Density, start: Floats, root: Floats | None) -> list[Floats]:
+    """The path of L-BFGS, which needs no Hessian, in coordinates whitened by `root`."""
+    whiten = np.eye(len(start)) if root is None else root
+    path = [start]
+
+    def objective(z: Floats) -> tuple[float, Floats]:
+        value, gradient = density.at(start + whiten @ z)
+        return -value, -gradient @ whiten
+
+    minimize(
+        objective,
+        np.zeros(len(start)),
+        jac=True,
+        method="L-BFGS-B",
+        callback=lambda z: path.append(start + whiten @ z),
+        options={"maxiter": 300, "gtol": 1e-4},
+    )
+    return [point for point in path if np.isfinite(density.at(point)[0])]
+
+
+def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | Failure:
+    """Newton's method from the end of the path, which it extends."""
+    for _ in range(_ITERATIONS):
+        point = path[-1]
+        for mode in known:
+            if mode.holds(point):
+                return mode
+        height, score = density.at(point)
+        information = density.information(point[None])[0]
+        if not np.isfinite(information).all():
+            break
+        scale, values, vectors = _spectrum(information)
+        # Reversing any negative curvature makes the step climb.
+        step = vectors @ (score / scale @ vectors / np.maximum(np.abs(values), _SINGULAR)) / scale
+        gain = step @ score
+        # A very short step is taken on trust: the change in height would be mostly rounding.
+        floor = height - (1e-12 * (1 + abs(height)) if gain < 1e-6 else 0)
+        trials = (point + step / 2**halving for halving in range(50))
+        higher = next((at for at in trials if density.at(at)[0] > floor), None)
+        if gain < _CONVERGED or higher is None or (higher == point).all():
+            break
+        path.append(higher)
+    if np.isfinite(information).all() and gain < 1e-8:
+        return _verified(density, Mode(point, height, information), step)
+    return _unfinished(density, path)
+
+
+def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
+    """The scales that give a unit diagonal, then eigenvalues and vectors that ignore units."""
+    scale = np.sqrt(np.abs(np.diag(information)))
+    scale[scale < 1e-150] = 1
+    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+    return scale, values, vectors
+
+
+def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
+    """The gradient vanishes here. Is this a peak, and does its curvature describe it?"""
+    scale, values, vectors = _spectrum(mode.information)
+
+    def failure(kind: str, directions: Floats, reason: str) -> Failure:
+        loadings = np.linalg.norm(np.atleast_2d(directions), axis=0)
+        names = density.graph.names(np.flatnonzero(loadings >= 0.05 * loadings.max()))
+        return Failure(kind, mode.height, reason.format(names))
+
+    singular = (
+        "The Hessian of the log density is singular: the data and the priors do not determine {}. "
+        "Remove a redundant variable, or give it a proper prior"
+    )
+    if values[0] < -1e-5:
+        return failure("saddle", vectors.T[0], "Every climb ended at a trough or saddle in {}")
+    if values[0] < _SINGULAR:
+        return failure("singular", vectors.T[values < _SINGULAR], singular)
+
+    # A vanishing curvature can hide in that scaling, but not from the density itself.
+    directions = vectors.T / np.sqrt(values)[:, None]
+    if (length := np.sqrt(step @ mode.information @ step)) > 0:
+        directions = np.vstack([step * scale / length, directions])
+    probes = _PROBE * directions / scale
+    fall = mode.height - np.maximum(
+        density.log(mode.point + probes), density.log(mode.point - probes)
+    )
+    if (level := fall < 1e-8).any():
+        return failure(
+            "plateau",
+            directions[level][0],
+            "The posterior has no mode: its density never falls as {} runs away to infinity. "
+            "Give it a proper prior",
+        )
+    if (steep := fall > 100).any():
+        return failure("singular", directions[steep][-1], singular)
+    return mode
+
+
+def _unfinished(density: Density, path: list[Floats]) -> Failure:
+    """A climb that could not end has met a corner, or is following a variable that runs away."""
+    graph, point, heights = density.graph, path[-1], density.log(np.array(path))
+    steps = np.diag(1e-7 * (1 + np.abs(point)))
+    # Across a corner the gradient jumps by as much over a short step as over a longer one.
+    near, far = (
+        np.diag(density.score(point - each) - density.score(point + each))
+        for each in (steps, 10 * steps)
+    )
+    edge = np.isinf(density.log(point - steps) + density.log(point + steps))
+    corners = np.flatnonzero(edge | ((near > 1e-6) & (far < 2 * near)))
+    overflowing = any(
+        each.transform and np.abs(point[each.place]).max() > 30 for each in graph.free
+    )
+    # Over the last stretch of the climb, everything but a runaway has settled.
+    earlier = path[max(np.searchsorted(heights, heights[-1] - 10) - 1, 0)]
+    moved = point - earlier
+    runaway = int(np.abs(moved).argmax())
+    if len(corners) and not overflowing:
+        return Failure(
+            "corner",
+            heights[-1],
+            "The posterior has no smooth mode, and so no curvature there: its density peaks at "
+            f"a corner or an edge in {graph.names(corners)}, as a Laplace prior or a hard bound "
+            "can make it",
+        )
+    logged = any(runaway in each.place and each.transform == "log" for each in graph.free)
+    limit = "infinity" if moved[runaway] > 0 else "zero" if logged else "its lower limit"
+    return Failure(
+        "unbounded",
+        heights[-1],
+        f"The posterior has no mode: its density keeps rising as {graph.names([runaway])} runs "
+        f"away to {limit}. If that is the scale of a hierarchy, use the non-centred form",
+    )

@@ -1,0 +1,1 @@
+"""Generalised and partially linear regression."""

@@ -1,0 +1,84 @@
+"""A bayeslin model's posterior, prepared for the check."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Floats, numerical
+from bayeslin.diagnostics.assessment import Subject
+from bayeslin.diagnostics.marginal import Curve
+from bayeslin.diagnostics.mcmc import health
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.models.regression.exact import is_exact, student_form
+from bayeslin.models.regression.sampling import Chains
+from bayeslin.models.regression.solution import Solution
+from bayeslin.theory.prediction import Expansion, expand, recentred
+
+
+@numerical
+def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Subject:
+    """Where the MLE does not exist, the reference is the Laplace Gaussian whatever was asked."""
+    spec, posterior, estimate = solution.spec, solution.posterior, solution.estimate
+    functionals = posterior.space.project(spec.targets.matrix)
+    gaussian = solution.laplace
+    marginal = gaussian.project(functionals)
+    if estimate.separated:
+        reference = "laplace"
+    if reference == "mle":
+        mle = estimate.gaussian.take(0)
+        marginal = mle.project(estimate.space.project(spec.targets.matrix))
+        # Over all parameters, the MLE has no Gaussian at a boundary or for a learnt prior's terms.
+        if len(mle.mean) == len(gaussian.mean) and not estimate.at_boundary().any():
+            gaussian = mle
+    return Subject(
+        pieces=posterior.pieces(0),
+        shares=posterior.shares(0),
+        names=spec.targets.names,
+        functionals=functionals,
+        gaussian=gaussian,
+        marginal=marginal,
+        reference=reference,
+        expansion=expansion_of(solution, functionals, marginal),
+        rows=spec.n_obs,
+        chains=posterior.space.evaluate(spec.targets.matrix, chains.draws) if chains else None,
+        health=health(chains) if chains else None,
+        curves=_closed_forms(solution, functionals),
+    )
+
+
+def expansion_of(solution: Solution, functionals: Floats, marginal: Gaussian) -> Expansion:
+    """Of the posterior's leading piece."""
+    density = solution.posterior.density.take(np.array([solution.leading]))
+
+    def information(points: Floats) -> Floats:
+        return density.derivatives(points)[1]
+
+    centre = recentred(density.score, information, solution.laplace, density.columns.p)
+    found = expand(density.score, information, centre, functionals, marginal)
+    if solution.estimate.separated:  # more rows like these would be just as separated
+        exists = solution.estimate.exists(solution.spec.targets.matrix)[0]
+        return replace(found, offset=np.where(exists, found.offset, np.nan))
+    if not density.penalty.flat:
+        return found
+    # With no prior, any change of width comes from the scales' move, so it is the nuisance's.
+    widening = (1 + found.stretch) * (1 + found.widening) - 1
+    return replace(found, stretch=np.zeros_like(widening), widening=widening)
+
+
+def _closed_forms(solution: Solution, functionals: Floats) -> list[Curve] | None:
+    posterior = solution.posterior
+    if not is_exact(posterior) or len(posterior.owner) > 1:
+        return None
+    (df,), (stretch,) = student_form(posterior)
+    means = functionals @ solution.laplace.mean
+    scales = np.sqrt(solution.laplace.variances(functionals) * stretch)
+    return [
+        Curve.exact(partial(_log_student, mean, scale, df), mean, scale)
+        for mean, scale in zip(means, scales, strict=True)
+    ]
+
+
+def _log_student(mean: float, scale: float, df: float, points: Floats) -> Floats:
+    squares = ((points - mean) / scale) ** 2
+    return -squares / 2 if np.isinf(df) else -(df + 1) / 2 * np.log1p(squares / df)

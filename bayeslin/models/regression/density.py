@@ -1,0 +1,210 @@
+"""The log posterior of a batch of data sets, with its derivatives."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, Mask, Precision
+from bayeslin.families import Derivatives, Family
+from bayeslin.models.regression.columns import Columns
+from bayeslin.models.regression.penalty import Penalty
+from bayeslin.models.regression.sample import take
+
+_CACHE = 65_536
+"""Predictors evaluated at a time, so that they and their temporaries stay in cache."""
+_ROW_BLOCK = 2048
+_FLOAT32_ERROR = 2e-3
+"""The largest rounding error in a log density for which single precision is used."""
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """theta holds the p coefficients of `columns`, then the family's free parameters."""
+
+    family: Family
+    columns: Columns
+    offset: Floats | None
+    y: Floats
+    w: Floats
+    penalty: Penalty
+
+    def take(self, members: Ints | Mask) -> Self:
+        y, w = take(self.y, members), take(self.w, members)
+        return replace(self, y=y, w=w, penalty=self.penalty.take(members))
+
+    def predictor(self, theta: Floats) -> Floats:
+        eta = theta[..., : self.columns.p] @ self.columns.t
+        return eta if self.offset is None else eta + self.offset
+
+    def scales(self, theta: Floats) -> Floats:
+        return theta[..., self.columns.p :]
+
+    def log(self, theta: Floats) -> Floats:
+        """At one point per member; -inf where the density is zero or overflows."""
+        value = self.family.log_likelihood(
+            self.y, self.w, self.predictor(theta), self.scales(theta)
+        )
+        if not self.penalty.flat:
+            value = value + self.penalty.log(theta)
+        if self.penalty.jeffreys:
+            value = value + self._jeffreys(theta, self.w)
+        return np.where(np.isfinite(value), value, -np.inf)
+
+    def rows(self, theta: Floats) -> Derivatives:
+        """Each row's derivatives, unweighted."""
+        return self.family.derivatives(self.y, self.predictor(theta), self.scales(theta))
+
+    def derivatives(
+        self, theta: Floats, rows: Derivatives | None = None, rough: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The gradient and minus the Hessian, from `rows` (by default, those at theta).
+
+        If `rough`, the Hessian need only have single precision.
+        """
+        score, information = self.summed(rows or self.rows(theta), self.w, rough)
+        if not self.penalty.flat:
+            score += self.penalty.score(theta)
+            self.penalty.add_information(theta, information)
+        if self.penalty.jeffreys:
+            self._add_jeffreys(theta, score, information)
+        return score, information
+
+    def summed(self, rows: Derivatives, w: Floats, rough: bool = False) -> tuple[Floats, Floats]:
+        """Weighted sums of rows' vectors and matrices in (eta, s), carried over to theta."""
+        (first, second), p = rows, self.columns.p
+        batch, size = len(first[0]), p + len(first) - 1
+        w = w.astype(first[0].dtype, copy=False)
+        x = (self.columns.t32 if w.dtype == np.float32 else self.columns.t).T
+        score, information = np.empty((batch, size)), np.empty((batch, size, size))
+        score[:, :p] = (first[0] * w) @ x
+        weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
+        information[:, :p, :p] = self.columns.gram(weights)
+        for j in range(1, len(first)):
+            at = p + j - 1
+            score[:, at] = np.vecdot(first[j], w)
+            information[:, at, :p] = information[:, :p, at] = (second[0, j] * w) @ x
+            for i in range(1, j + 1):
+                total = (second[i, j] * w).sum(axis=-1)
+                information[:, at, p + i - 1] = information[:, p + i - 1, at] = total
+        return score, information
+
+    def score(self, theta: Floats) -> Floats:
+        """The gradient alone, which costs p times less."""
+        if self.penalty.jeffreys:
+            return self.derivatives(theta)[0]
+        first = self.rows(theta).score
+        scales = [np.vecdot(each, self.w) for each in first[1:]]
+        return np.column_stack(
+            [(first[0] * self.w) @ self.columns.t.T, *scales]
+        ) + self.penalty.score(theta)
+
+    def log_grid(self, member: int, bases: Floats, steps: Floats, float32: bool = False) -> Floats:
+        """One member's log density at bases[k] + steps[h] and bases[k] - steps[h], as (K, 2, H).
+
+        A step's effect on the predictor is computed once for both signs and all bases.
+        """
+        value = self._likelihood_grid(member, bases, steps, np.float32 if float32 else np.float64)
+        if not self.penalty.flat:
+            points = bases[:, None, None] + np.array([steps, -steps])
+            value += self.penalty.log(points, member)
+            if self.penalty.jeffreys:
+                w = self.w[member % len(self.w)]
+                flat = points.reshape(-1, points.shape[-1])
+                parts = np.array_split(flat, 1 + len(flat) * len(w) // _CACHE // 4)
+                terms = [self._jeffreys(part, w) for part in parts if len(part)]
+                value += np.concatenate(terms).reshape(value.shape)
+        if not np.isfinite(value.sum()):
+            value[~np.isfinite(value)] = -np.inf
+        return value
+
+    def log_pairs(self, members: Ints, centres: Floats, steps: Floats, float32: Mask) -> Floats:
+        """`log_grid` for several members, each with its own centre and steps, as (members, 2, H).
+
+        Small problems go several to a call, since their cost is mostly the calls'.
+        """
+        count, pairs, _ = steps.shape
+        columns, p = self.columns, self.columns.p
+        depth = _CACHE // (2 * pairs * columns.n)
+        if depth < 1 or not float32.all() or self.penalty.jeffreys or self.family.free:
+            parts = zip(members, centres[:, None], steps, float32, strict=True)
+            return np.concatenate([self.log_grid(*part) for part in parts])
+        some = self.take(members)
+        y, w = (
+            np.broadcast_to(each.astype(np.float32), (count, columns.n))
+            for each in (some.y, some.w)
+        )
+        middle, moves = some.predictor(centres).astype(np.float32), steps.astype(np.float32)
+        out, eta = np.empty((2, count, pairs)), np.empty((2, depth, pairs, columns.n), np.float32)
+        for i in range(0, count, depth):
+            rows, block = slice(i, i + depth), eta[:, : count - i]
+            np.matmul(moves[rows], columns.t32, out=block[1])
+            np.add(middle[rows, None], block[1], out=block[0])
+            np.subtract(middle[rows, None], block[1], out=block[1])
+            out[:, rows] = self.family.log_likelihood(
+                y[rows, None], w[rows, None], block, centres[0, p:]
+            )
+        if not self.penalty.flat:
+            points = centres + np.array([steps, -steps]).swapaxes(1, 2)
+            out += some.penalty.log(points).swapaxes(1, 2)
+        return np.where(np.isfinite(out), out, -np.inf).swapaxes(0, 1)
+
+    def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
+        """Whether single precision reproduces each member's log likelihood at theta +- step."""
+        points = np.array([theta + step, theta - step])
+        eta, s = self.predictor(points), self.scales(points)
+        error = np.zeros(points.shape[:2])
+        for i in range(0, self.columns.n, _ROW_BLOCK):
+            block = [each[..., i : i + _ROW_BLOCK] for each in (self.y, self.w, eta)]
+            y, w, rounded = (each.astype(np.float32) for each in block)
+            rough = self.family.log_likelihood(y, w, rounded, s)
+            error += (rough - self.family.log_likelihood(block[0], block[1], block[2], s)) ** 2
+        return (error < _FLOAT32_ERROR**2).all(axis=0)
+
+    def _likelihood_grid(
+        self, member: int, bases: Floats, steps: Floats, dtype: Precision
+    ) -> Floats:
+        columns, family, p = self.columns, self.family, self.columns.p
+        t = columns.t32 if dtype is np.float32 else columns.t
+        y, w = self.y[member % len(self.y)], self.w[member % len(self.w)]
+        moves = steps[:, :p].astype(dtype)
+        s = bases[:, None, None, p:] + np.array([steps[:, p:], -steps[:, p:]])
+        out = np.zeros((len(bases), 2, len(steps)))
+        for i in range(0, columns.n, _ROW_BLOCK):
+            rows = slice(i, i + _ROW_BLOCK)
+            centres = bases[:, :p] @ columns.t[:, rows]
+            if self.offset is not None:
+                centres += self.offset[rows]
+            x, ys, ws = t[:, rows], y[rows], w[rows]
+            if len(self.w) > 1 and not ws.all():  # a resample leaves out a third of the rows
+                used = np.flatnonzero(ws)
+                if not len(used):
+                    continue
+                x, ys, ws, centres = x.take(used, 1), ys[used], ws[used], centres.take(used, 1)
+            ys, ws, centres = ys.astype(dtype), ws.astype(dtype), centres.astype(dtype)
+            count = max(_CACHE // (2 * len(ys)), p)
+            for j in range(0, len(steps), count):
+                some = slice(j, j + count)
+                shift = moves[some] @ x
+                eta = np.empty((2, *shift.shape), dtype)
+                for k, centre in enumerate(centres):
+                    np.add(centre, shift, out=eta[0])
+                    np.subtract(centre, shift, out=eta[1])
+                    out[k, :, some] += family.log_likelihood(ys, ws, eta, s[k, :, some])
+        return out
+
+    def _jeffreys(self, theta: Floats, w: Floats) -> Floats:
+        weights = self.family.expected_information(self.predictor(theta), self.scales(theta) * 0)
+        return np.linalg.slogdet(self.columns.gram(weights * w))[1] / 2
+
+    def _add_jeffreys(self, theta: Floats, score: Floats, information: Floats) -> None:
+        """The exact gradient, and the curvature of Firth's pseudo-observations."""
+        eta, s, p = self.predictor(theta), self.scales(theta) * 0, self.columns.p
+        step = 1e-5 * max(np.abs(eta).mean(), self.family.can_separate)  # eta may have units
+        low, weights, high = (
+            self.family.expected_information(eta + shift, s) for shift in (-step, 0, step)
+        )
+        covariance = np.linalg.pinv(self.columns.gram(weights * self.w), hermitian=True)
+        spread = self.columns.variances(covariance) * self.w
+        score[:, :p] += (spread * (high - low) / (4 * step)) @ self.columns.t.T
+        information[:, :p, :p] += self.columns.gram(spread * weights**2)

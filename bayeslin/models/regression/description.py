@@ -1,0 +1,63 @@
+"""The model in words."""
+
+from bayeslin.models.regression.specification import Specification
+
+_SMOOTH_PRIORS = {
+    "flat": "flat on its terms",
+    "normal": "Normal(0, 1) on each nonlinear term, scaled to unit mean square",
+    "sobolev": "Sobolev decay with a learnt scale",
+    "random_truncation": "random truncation",
+}
+
+
+def headline(spec: Specification) -> str:
+    family = spec.family
+    return f"{spec.design.formula}  ({family.name}, {family.link.name} link, {spec.n_obs:,} rows)"
+
+
+def priors(spec: Specification, fallback: bool = False) -> dict[str, str]:
+    """Every prior in force, defaults included, by what it applies to."""
+    prior, out = spec.prior, {}
+    groups: dict[str, list[str]] = {}
+    for name in spec.design.names:
+        groups.setdefault(str(prior.coefficients.get(name, "flat")), []).append(name)
+    for text, names in groups.items():
+        out[", ".join(names) if len(groups) > 1 else "coefficients"] = text
+    if prior.jeffreys:
+        out["coefficients"] = "Jeffreys"
+    if fallback:
+        out["separated directions"] = "normal on the separated rows' predictor, with sd 2.5 to 5"
+    for smooth in spec.smooths:
+        spared = ", sparing the terms that the targets depend on"
+        out[smooth.label] = _SMOOTH_PRIORS[smooth.prior.removesuffix("_all")] + spared * (
+            smooth.learnt and not smooth.prior.endswith("_all")
+        )
+    free = dict(zip(spec.family.free, spec.scale_names, strict=True))
+    for each in spec.family.parameters:
+        if each in free:
+            floor = f"{each.floor:g} + " if each.floor else ""
+            term = prior.parameters.get(each)
+            out[free[each]] = f"{floor}{term}" if term else "flat on its logarithm"
+        elif each.role not in spec.family.fixed:
+            out[each.name] = f"known, {spec.family.known[each.role]:g}"
+    return out
+
+
+def remarks(spec: Specification) -> list[str]:
+    """What was done to the table that the formula does not show."""
+    design, out = spec.design, []
+    if design.event is not None:
+        out.append(f"The event is {design.response} = {design.event}.")
+    if design.n_dropped:
+        causes = ", ".join(f"{name} ({len(rows):,})" for name, rows in design.dropped.items())
+        counted = design.weights_column or design.trials is not None
+        why = "a blank or a count of zero" if counted else "a blank"
+        out.append(f"Rows left out: {design.n_dropped:,}, for {why} in {causes}.")
+    if design.weights_column:
+        out.append(
+            f"{len(design.y):,} table rows carry the frequencies in {design.weights_column}."
+        )
+    if design.clusters is not None:
+        count = spec.n_clusters
+        out.append(f"Robust errors allow for {count:,} clusters in {design.cluster_column}.")
+    return out

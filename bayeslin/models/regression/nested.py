@@ -1,0 +1,139 @@
+"""Fits at every size of one smooth, from a single factorisation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.gaussian import cholesky
+from bayeslin.inference.newton import first_guess, maximise, regress
+from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.specification import Specification
+
+JITTER = 1e-11
+"""Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """The model linearised at a pilot fit: weighted least squares of predictor plus residual."""
+
+    index: Ints
+    coefficients: Floats
+    residual: Floats
+    w: Floats
+    rows: Floats
+    """How many observations each member has."""
+    pearson: Floats
+    """Each row's squared standardised residual, over the member's average."""
+    frequency: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """The last axis runs over sizes 0, 1, 2, ...; a leading axis of one is shared by the batch."""
+
+    estimates: Floats
+    """(batch, targets, sizes)."""
+    variances: Floats
+    """(batch, targets, sizes), per unit of `dispersion`."""
+    effects: Floats
+    """(batch, sizes - 1): the response's component along each added term."""
+    unevenness: Floats
+    """(batch, sizes - 1): the residual variance where each term is large, over its average."""
+    inflation: Floats
+    """(batch, targets): how far unequal weights raise the chance variance of a target column's
+    components along the terms, above that column's residual variance. At least 1."""
+    dispersion: Floats
+    """(batch,): the residual variance at the largest size."""
+    freedom: Floats
+
+
+def held_sizes(spec: Specification) -> list[int]:
+    """The sizes at which smooths wait while another is being sized."""
+    moderate = int(np.clip(spec.budget // (2 * len(spec.smooths)), 1, 10))
+    return [s.size if isinstance(s.size, int) else min(moderate, s.cap) for s in spec.smooths]
+
+
+def index_of(spec: Specification, sizes: list[int] | tuple[int, ...]) -> Ints:
+    """The linear columns, then the leading columns of each smooth."""
+    terms = (smooth.columns(size) for smooth, size in zip(spec.smooths, sizes, strict=True))
+    return np.concatenate([np.arange(spec.n_linear), *terms])
+
+
+def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
+    space = spec.space(index_of(spec, sizes))
+    density = spec.likelihood(space, sample)
+    if spec.family.least_squares:
+        theta, w = regress(density, density.y, density.w), density.w
+        residual = density.y - density.predictor(theta)
+    else:
+        if spec.family.can_separate:  # a ridge keeps the pilot finite under separation
+            ridge = density.penalty.ridge + 0.01 * (np.arange(space.size) < space.columns.p)
+            density = replace(density, penalty=replace(density.penalty, ridge=ridge))
+        theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point
+        fisher = spec.family.expected_information(density.predictor(theta), density.scales(theta))
+        residual = density.rows(theta).score[0] / (fisher + 1e-300)
+        w = density.w if spec.family.flat_information else density.w * fisher
+    rows, squares = sample.frequency.sum(axis=1), w * residual**2
+    average = squares.sum(axis=1) / rows + 1e-300
+    pearson = squares / (np.maximum(sample.frequency, 1) * average[:, None])
+    coefficients = theta[:, : space.columns.p]
+    return Working(space.index, coefficients, residual, w, rows, pearson, sample.frequency)
+
+
+def nested_fits(
+    spec: Specification, working: Working, sizes: list[int], which: int, top: int
+) -> Nested:
+    """With smooth `which` growing to `top` terms, and the others at `sizes`."""
+    smooth = spec.smooths[which]
+    space = spec.space(index_of(spec, [*sizes[:which], top, *sizes[which + 1 :]]))
+    last = np.isin(space.index, smooth.columns(top))
+    order = np.argsort(last, kind="stable")
+    first = len(order) - top
+    gram = space.columns.gram(working.w)[:, order][:, :, order]
+    diagonal = np.arange(len(order))
+    gram[:, diagonal, diagonal] += JITTER * working.w.sum(axis=1, keepdims=True)
+    root = cholesky(gram)
+    whiten = np.linalg.inv(root)
+
+    weighted = working.residual * working.w
+    explained = np.matvec(whiten, (weighted @ space.columns.t.T)[:, order])
+    pilot = np.zeros((len(explained), len(order)))
+    pilot[:, np.searchsorted(space.index, working.index)] = working.coefficients
+    effects = explained + np.vecmat(pilot[:, order], root)
+    freedom = np.maximum(working.rows - len(order), 1)
+    remainder = np.vecdot(weighted, working.residual) - np.vecdot(explained, explained)
+
+    loadings = space.project(spec.targets.matrix)[:, order] @ whiten.mT
+    reach = space.columns.t[last].T ** 2
+    inflation: Floats = np.ones((1, loadings.shape[1]))
+    if not spec.family.flat_information:
+        inflation = _inflation(working, space.columns.t[order], whiten, loadings, top)
+    zero = ((0, 0), (0, 0), (1, 0))
+    return Nested(
+        estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],
+        variances=np.pad(loadings**2, zero).cumsum(axis=-1)[..., first:],
+        effects=effects[:, first:],
+        unevenness=(working.w * working.pearson) @ reach / (working.w @ reach + 1e-300),
+        inflation=inflation,
+        dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
+        freedom=freedom,
+    )
+
+
+def _inflation(
+    working: Working, columns: Floats, whiten: Floats, loadings: Floats, top: int
+) -> Floats:
+    """Each target column's weighted squared residual, averaged by the rows' leverage on the last
+    `top` terms, over its plain average.
+
+    The weights are the response's precisions, not that column's. Where they vary at a given z, as
+    a Poisson mean does with the target, heavy rows have both more leverage and larger residuals.
+    """
+    each = working.w / np.maximum(working.frequency, 1)
+    squares = working.w[:, None] * (loadings @ whiten @ columns) ** 2
+    # A member at a time, because all of them would take batch x terms x rows of memory.
+    leverage = each * [((rows[-top:] @ columns) ** 2).sum(axis=0) for rows in whiten]
+    heavy = np.matvec(squares, leverage) / top
+    return np.maximum(heavy * working.rows[:, None] / (squares.sum(axis=-1) + 1e-300), 1)

@@ -1,0 +1,1 @@
+"""Panov's theorems and predictions, applied to a regression."""

@@ -1,0 +1,172 @@
+"""Sampling a posterior's PyMC model with nutpie."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin.arrays import Floats
+from bayeslin.inference.effort import Effort
+from bayeslin.inference.gaussian import cholesky, log_determinant
+from bayeslin.inference.proposal import TERRITORY_DF
+from bayeslin.models.regression.posterior import Posterior
+from bayeslin.models.regression.specification import Specification
+
+type Loader = Callable[[dict[str, np.ndarray]], Any]
+"""Gives nutpie's model for one data set."""
+
+_COMPILED: dict[Hashable, Loader] = {}
+"""Compiled models by form. They cannot be pickled, so each process makes its own, once."""
+_MOST_COMPILED = 64
+_BRIEF = 4e7
+"""Rows times iterations, below which a single fit takes less time than nutpie's compiling."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    draws: Floats
+    """(chain, draw, parameter): the user's coefficients, then the log scales."""
+    stats: dict[str, np.ndarray]
+    """The sampler's own record, each (chain, draw)."""
+
+
+def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
+    """One member's arrays, in the user's units, as `model.graph` expects them."""
+    space, design, rows = posterior.space, spec.design, posterior.rows_of(member)
+    density, p = posterior.density.take(rows), space.columns.p
+    trials = 1 if design.trials is None else design.trials
+    y = density.y[0] if design.trials is None else np.round(density.y[0] * trials)
+    data = {"design": spec.user_columns(space.index), "response": y}
+    if design.offset is not None:
+        data["offset"] = design.offset
+    if design.trials is not None:
+        data["trials"] = design.trials.astype(np.int64)
+    if (density.w[0] != trials).any():
+        data["frequency"] = density.w[0] / trials
+    if density.penalty.jeffreys:
+        data["orthonormal"] = np.ascontiguousarray(space.columns.t.T)
+
+    to_user, penalty = space.to_user(), density.penalty
+    to_working = np.linalg.inv(to_user)
+    proposals = [piece.proposal for piece in posterior.pieces(member)]
+    centre = np.array([each.mean for each in proposals]) @ to_user.T
+    root = np.array([each.root for each in proposals])
+    if len(rows) == 1:
+        ridge = penalty.ridge[0]
+        penalty = penalty.plus(np.diag(np.sqrt(ridge))[ridge > 0], np.zeros((ridge > 0).sum()))
+        data["centre"], data["root"] = centre[0, :p], space.transform @ root[0, :p, :p]
+        if space.n_free:
+            data["scale_centre"] = centre[0, p:]
+            data["scale_root"] = cholesky(root[0, p:] @ root[0, p:].T)
+    else:
+        data["centre"], data["root"] = centre, to_user @ root
+        data["ridge"] = penalty.ridge * np.ones((len(rows), 1))
+        data["piece_constant"] = penalty.constant + log_determinant(root)
+        if posterior.shared[rows].any():
+            same = posterior.component[rows] == posterior.component[rows, None]
+            claim = posterior.log_mass[rows] - log_determinant(root)
+            data["claim"] = np.where(same, claim - claim.max(), -1e30)
+            data["inverse_root"] = np.linalg.solve(root, to_working)
+    if len(penalty.root):
+        data["prior_root"], data["prior_centre"] = penalty.root @ to_working, penalty.centre
+    return {name: np.array(value, order="C") for name, value in data.items()}
+
+
+def pymc_model(spec: Specification, posterior: Posterior, data: dict[str, np.ndarray]) -> Any:
+    from bayeslin.models.regression.graph import build_graph
+
+    names = [spec.names[i] for i in posterior.space.index]
+    return build_graph(spec.family, data, names, spec.prior.jeffreys, TERRITORY_DF)
+
+
+def _start(dimension: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).normal(0, 0.5, dimension)
+
+
+def _native(graph: Any) -> Loader:
+    """nutpie's own build: the fastest gradients, on all cores, after seconds of compiling."""
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(graph)
+    compiled = replace(compiled, initial_point_func=partial(_start, compiled.n_dim))
+    names = {variable.name for variable in compiled.shared_var_keys}
+    return lambda data: compiled.with_data(**{name: data[name] for name in names & data.keys()})
+
+
+def _through_python(graph: Any) -> Loader:
+    """PyMC's gradient, which it keeps on disk between processes, called one chain at a time."""
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    gradient = graph.logp_dlogp_function(ravel_inputs=True)
+    gradient.set_extra_values({})
+
+    def logp(u: Floats) -> tuple[float, Floats]:
+        value, slope = gradient(u)
+        return float(value), slope
+
+    def load(data: dict[str, np.ndarray]) -> Any:
+        for name, value in data.items():
+            graph[name].set_value(value)
+        centre = np.append(data["centre"], data.get("scale_centre", []))
+        root, p = np.zeros((len(centre),) * 2), len(data["centre"])
+        root[:p, :p], root[p:, p:] = data["root"], data.get("scale_root", 0)
+        return from_pyfunc(
+            len(centre),
+            lambda: logp,
+            lambda *_: lambda u: {"theta": centre + root @ u},
+            [np.dtype(float)],
+            [centre.shape],
+            ["theta"],
+            make_initial_point_fn=partial(_start, len(centre)),
+        )
+
+    return load
+
+
+def sample_nuts(
+    spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
+) -> Chains:
+    import nutpie
+
+    family, size = spec.family, posterior.space.size
+    data = graph_data(spec, posterior, member)
+    # Compiled code fixes the number of parameters and of rows, and which axes have length one.
+    shapes = tuple((name, tuple(n == 1 for n in value.shape)) for name, value in data.items())
+    form = (
+        family.name,
+        family.link.name,
+        tuple(family.known.items()),
+        size,
+        len(spec.design.y),
+        shapes,
+    )
+    work = posterior.cost * effort.chains * (effort.draws + effort.tune)
+    brief = effort.cores is None and work < _BRIEF and "piece_constant" not in data
+    if (form, brief) not in _COMPILED:
+        if len(_COMPILED) >= _MOST_COMPILED:
+            _COMPILED.clear()
+        compile_ = _through_python if brief else _native
+        _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
+    # Nearly Gaussian posteriors take long steps safely; funnels and skew need shorter ones.
+    mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
+    trace = nutpie.sample(
+        _COMPILED[form, brief](data),
+        draws=effort.draws,
+        tune=effort.tune,
+        chains=effort.chains,
+        cores=1 if brief else effort.cores,
+        seed=int(rng.integers(2**63)),
+        target_accept=0.8 if mild else 0.9,
+        progress_bar=False,
+        save_warmup=False,
+    )
+    if brief:
+        parts = [trace.posterior["theta"].values]
+    else:
+        values = (trace.posterior[each.name].values - each.floor for each in family.free)
+        parts = [trace.posterior["beta"].values, *(np.log(value)[..., None] for value in values)]
+    draws = np.concatenate(parts, axis=-1)
+    kept = ("diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached")
+    return Chains(draws, {name: trace.sample_stats[name].values for name in kept})

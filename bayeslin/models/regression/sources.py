@@ -1,0 +1,242 @@
+"""Where a coverage study's data sets come from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.errors import InputError, unknown
+from bayeslin.models.regression.estimate import estimate
+from bayeslin.models.regression.nested import index_of
+from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.sizes import Layout, Sizing, layouts
+from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
+
+
+class Truth(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def spec(self) -> Specification: ...
+
+    @property
+    def values(self) -> Floats:
+        """The targets' true values."""
+
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
+        """One data set from each stream."""
+
+    def table(self, rng: np.random.Generator) -> pd.DataFrame:
+        """The data set that `sample` draws from this stream, as a table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """New responses from the model, on the fixed design."""
+
+    name: str
+    spec: Specification
+    values: Floats
+    predictor: Floats
+    scales: Floats
+
+    def _simulator(self) -> Callable[[np.random.Generator], Floats]:
+        return self.spec.family.simulator(self.predictor, self.scales, self.spec.design.trials)
+
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
+        simulate, trials = self._simulator(), self.spec.design.trials
+        y = np.array([simulate(rng) for rng in rngs], dtype=float)
+        return Sample(
+            len(rngs),
+            y if trials is None else y / trials,
+            self.spec.sample.frequency,
+            hint=self.predictor,
+        )
+
+    def table(self, rng: np.random.Generator) -> pd.DataFrame:
+        return self.spec.design.with_response(self._simulator()(rng))
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated:
+    """New binary responses for a table of frequencies, as counts of its rows' two outcomes.
+
+    `spec` has each row twice: first all with a 0, then all with a 1.
+    """
+
+    name: str
+    spec: Specification
+    values: Floats
+    predictor: Floats
+
+    def _counts(self, rng: np.random.Generator) -> Ints:
+        totals = np.split(self.spec.sample.frequency[0], 2)[0].astype(np.int64)
+        ones = rng.binomial(totals, self.spec.family.link.inverse(self.predictor))
+        return np.append(totals - ones, ones)
+
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
+        counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
+        return Sample(len(rngs), self.spec.sample.y, counts, hint=np.tile(self.predictor, 2))
+
+    def table(self, rng: np.random.Generator) -> pd.DataFrame:
+        return _with_frequencies(self.spec, self._counts(rng))
+
+
+def _with_frequencies(spec: Specification, counts: Ints) -> pd.DataFrame:
+    table = spec.design.table.assign(**{str(spec.design.weights_column): counts})
+    return table[counts > 0].reset_index(drop=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """Rows, or whole clusters, drawn with replacement."""
+
+    spec: Specification
+    values: Floats
+    predictor: Floats
+    name = "resample"
+
+    @cached_property
+    def units(self) -> int:
+        """How many rows or clusters there are to draw."""
+        return self.spec.n_clusters or self.spec.n_obs
+
+    def _counts(self, rng: np.random.Generator) -> Ints:
+        design = self.spec.design
+        if design.clusters is None and design.weights is not None:
+            return rng.multinomial(self.units, design.weights / self.units)
+        return np.bincount(rng.integers(self.units, size=self.units), minlength=self.units)
+
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
+        counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
+        own, clusters = self.spec.sample, self.spec.design.clusters
+        if clusters is None:
+            return Sample(len(rngs), own.y, counts, resampled=True, hint=self.predictor)
+        return Sample(
+            len(rngs), own.y, counts[:, clusters] * own.frequency, True, counts, self.predictor
+        )
+
+    def table(self, rng: np.random.Generator) -> pd.DataFrame:
+        design, counts = self.spec.design, self._counts(rng)
+        if design.clusters is None and design.weights_column:
+            return _with_frequencies(self.spec, counts)
+        repeats = counts if design.clusters is None else counts[design.clusters]
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        table = design.table.iloc[rows].reset_index(drop=True)
+        if design.clusters is not None:  # each copy of a cluster is a cluster of its own
+            copy = np.arange(len(rows)) - (np.cumsum(repeats) - repeats)[rows]
+            table[design.cluster_column] = (np.cumsum(counts) - counts)[
+                design.clusters[rows]
+            ] + copy
+        return table
+
+
+def _best_point(solution: Solution, layout: Layout) -> tuple[Floats, Floats]:
+    """Every coefficient and log scale at the MLE or, where there is none, the posterior mode."""
+    spec, effort = solution.spec, solution.effort
+    found = estimate(spec, spec.space(layout.index(spec)), spec.sample, effort.starts)
+    space, point = found.space, found.mode.point[0]
+    if found.separated:
+        _, posterior = next(posteriors(found, layout))
+        if not isinstance(posterior, Posterior):
+            posterior = solution.posterior
+        space, point = posterior.space, posterior.mode.point[posterior.shares(0).argmax()]
+    coefficients = np.zeros(len(spec.names))
+    coefficients[space.index] = space.transform @ point[: len(space.index)]
+    return coefficients, point[len(space.index) :]
+
+
+def _predictor(spec: Specification, coefficients: Floats) -> Floats:
+    working = np.append(spec.factor @ coefficients[: spec.n_linear], coefficients[spec.n_linear :])
+    return working @ spec.working + (0 if spec.design.offset is None else spec.design.offset)
+
+
+@numerical
+def fitted_truth(solution: Solution) -> Simulated:
+    """The model at its estimate. Smooths get more terms than were chosen, so that bias can show."""
+    spec = solution.spec
+    sizes = np.array(
+        [
+            [
+                min(2 * size + 4, smooth.basis.size)
+                for smooth, size in zip(spec.smooths, solution.layout.sizes, strict=True)
+            ]
+        ],
+        dtype=int,
+    )
+    spare = (spec.n_obs - len(index_of(spec, solution.layout.sizes))) // 2
+    while sizes.sum() - sum(solution.layout.sizes) > spare:
+        sizes = np.maximum(sizes - 1, solution.layout.sizes)
+    rich = Sizing(sizes, solution.sizing.unshrunk, solution.sizing.capped)
+    coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
+    values = spec.targets.matrix @ coefficients
+    return Simulated("fitted", spec, values, _predictor(spec, coefficients), scales)
+
+
+@numerical
+def resample_truth(solution: Solution) -> Resampled:
+    """The population is the sample, so the true value is the estimate on all of it."""
+    spec = solution.spec
+    coefficients = _best_point(solution, solution.layout)[0]
+    estimates = solution.errors.estimate[0, solution.targets]
+    values = np.where(np.isnan(estimates), spec.targets.matrix @ coefficients, estimates)
+    return Resampled(spec, values, _predictor(spec, coefficients))
+
+
+@numerical
+def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
+    """The model at the user's values: a number for each parameter, a function for each smooth."""
+    family, design = spec.family, spec.design
+    needed = spec.parameters
+    for name in truth:
+        if name not in needed:
+            raise unknown("parameter in truth", name, needed)
+    if missing := [name for name in needed if name not in truth]:
+        raise InputError(f"truth needs a value for every parameter; it lacks {', '.join(missing)}.")
+    linear = np.array([_number(truth, name) for name in design.names])
+    coefficients = np.append(linear, np.zeros(len(spec.names) - spec.n_linear))
+    predictor, values = _predictor(spec, coefficients), spec.targets.matrix @ coefficients
+    for smooth, term in zip(spec.smooths, design.smooths, strict=True):
+        function = truth[smooth.label]
+        if not callable(function):
+            raise InputError(
+                f"The truth for {smooth.label} must be a function of {smooth.variable}."
+            )
+        curve = np.broadcast_to(np.asarray(function(term.values), dtype=float), predictor.shape)
+        # A fitted smooth averages zero. Its level goes to the linear terms, if they can hold one.
+        level = spec.working[: spec.n_linear].mean(axis=1)
+        level *= curve.mean() * (level @ level > 1 - 1e-9)
+        predictor = predictor + curve - curve.mean() + level @ spec.working[: spec.n_linear]
+        values += spec.targets.matrix[:, : spec.n_linear] @ np.linalg.solve(spec.factor, level)
+        for j, point in spec.targets.points.get(smooth.label, {}).items():
+            values[j] = np.ravel(function(np.array([point])))[0] - curve.mean()
+    scales = [
+        _number(truth, name) - each.floor
+        for name, each in zip(spec.scale_names, family.free, strict=True)
+    ]
+    for name, each, value in zip(spec.scale_names, family.free, scales, strict=True):
+        if value <= 0:
+            raise InputError(f"The true {name} must be above {each.floor:g}; got {truth[name]!r}.")
+    mean = family.link.inverse(predictor)
+    if not (np.abs(mean) < 1e15).all() or (family.outside(mean, None) & (mean < 0)).any():
+        raise InputError(
+            f"These true values give means from {mean.min():.3g} to {mean.max():.3g}, which the "
+            f"{family.name} family cannot simulate. They are on the scale of the "
+            f"{family.link.name} link."
+        )
+    return Simulated("given", spec, values, predictor, np.log(scales))
+
+
+def _number(truth: Mapping[str, Any], name: str) -> float:
+    value = truth[name]
+    if not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise InputError(f"The true {name} must be a finite number; got {value!r}.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""The quantities of interest, a file for each kind."""
