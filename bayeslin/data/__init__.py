@@ -2,7 +2,19 @@
 
 from bayeslin.data import tables
 from bayeslin.data.build import build_design
+from bayeslin.data.groups import Absorbed, Grouping
 from bayeslin.data.rank import independent_columns
 from bayeslin.data.records import Design, Rows, SmoothTerm
+from bayeslin.data.response import Censoring
 
-__all__ = ["Design", "Rows", "SmoothTerm", "build_design", "independent_columns", "tables"]
+__all__ = [
+    "Absorbed",
+    "Censoring",
+    "Design",
+    "Grouping",
+    "Rows",
+    "SmoothTerm",
+    "build_design",
+    "independent_columns",
+    "tables",
+]

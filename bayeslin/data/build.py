@@ -1,7 +1,7 @@
 """From a formula and a table to a `Design`."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,21 +9,32 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.data.columns import Column, Labels, Values, as_labels, read_column
+from bayeslin.data import limits
+from bayeslin.data.columns import Column, Labels, Values, read_column
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
-from bayeslin.data.formula import Formula, Smooth, read_formula
-from bayeslin.data.matrix import evaluate_variables, learn_layout
+from bayeslin.data.formula import Formula, Random, Smooth, read_formula
+from bayeslin.data.groups import Absorbed, Grouping, crossed
+from bayeslin.data.matrix import Layout, check_nesting, evaluate_variables, learn_layout
 from bayeslin.data.quoting import tidy
 from bayeslin.data.rank import full_rank_factor
 from bayeslin.data.records import Design, SmoothTerm, read_trials, total_offset
-from bayeslin.data.response import check_counts, read_response
+from bayeslin.data.response import check_counts, read_censoring, read_ordered, read_response
 from bayeslin.data.tables import find_column, read_table
 from bayeslin.errors import InputError
 
 
 def build_design(
-    formula: str, data: Any, *, weights: Any = None, cluster: Any = None, binary: bool = False
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    cluster: Any = None,
+    sampling_weights: Any = None,
+    strata: Any = None,
+    binary: bool = False,
+    ordered: bool = False,
+    intercept: bool = True,
 ) -> Design:
     """Apply `formula` to the rows of `data` that have no blank in a column that it uses.
 
@@ -31,7 +42,11 @@ def build_design(
         data: Anything that `read_table` takes.
         weights: How many times each row occurred: a column's name, or one number for each row.
         cluster: Each row's group: a column's name, or one label for each row.
+        sampling_weights: How much of the population each row stands for, given like `weights`.
+        strata: The strata that the rows were sampled within, given like `cluster`.
         binary: Whether the response may be two labels, or `successes | trials(n)`.
+        ordered: Whether the response is ordered categories.
+        intercept: If false, the terms are coded as if there were one, and it is then left out.
 
     Levels, centres and knots are learnt from the kept rows only.
     """
@@ -43,25 +58,35 @@ def build_design(
     table = read_table(data)
     table, weights_column = _with_column(table, weights, "weights")
     table, cluster_column = _with_column(table, cluster, "cluster")
-    others = (name for name in table.columns if name not in (weights_column, cluster_column))
+    table, sampling_column = _with_column(table, sampling_weights, "sampling_weights")
+    table, strata_column = _with_column(table, strata, "strata")
+    _check_sampling(weights_column, sampling_column, strata_column)
+    weighting = [name for name in (weights_column, sampling_column) if name is not None]
+    grouping = [name for name in (cluster_column, strata_column) if name is not None]
+    others = (name for name in table.columns if name not in (*weighting, *grouping))
     formula, parts = read_formula(formula, others)
+    implied = bool(parts.absorbed) or not intercept
     parts = replace(
         parts,
         response=_stored(parts.response, table),
         trials=parts.trials and _stored(parts.trials, table),
+        status=parts.status and _stored(parts.status, table),
+        terms=((), *filter(None, parts.terms)) if implied else parts.terms,
     )
-    _check_roles(parts, weights_column, cluster_column, binary=binary)
+    _check_roles(parts, (*weighting, *grouping), binary=binary)
 
-    columns = _read_columns(table, parts, weights_column, cluster_column)
+    columns = _read_columns(table, parts, weighting, grouping)
     dropped = {name: np.flatnonzero(c.blank) for name, c in columns.items() if c.blank.any()}
-    frequencies = None
-    if weights_column is not None:
-        frequencies = _frequencies(columns[weights_column], weights_column)
-        if not frequencies.all():
-            dropped[weights_column] = np.flatnonzero(frequencies == 0)
+    weight = None
+    for name in weighting:
+        weight = _weights(columns[name], name, frequencies=name == weights_column)
+        if not weight.all():
+            dropped[name] = np.flatnonzero(weight == 0)
 
     def kept() -> tuple[Scope, Floats, str | None, Floats | None]:
-        scope = _kept_rows(columns, dropped, len(table), parts.response, frequencies)
+        scope = _kept_rows(columns, dropped, len(table), parts, weight if weights_column else None)
+        if ordered:
+            return scope, read_ordered(parts.response, scope).codes.astype(float), None, None
         y, event = read_response(parts.response, scope, binary=binary and parts.trials is None)
         return scope, y, event, read_trials(parts, scope)
 
@@ -74,7 +99,8 @@ def build_design(
 
     n = len(y)
     values = evaluate_variables(parts, scope)
-    layout = learn_layout(parts, values)
+    check_nesting(parts, values)
+    layout = learn_layout(parts.terms, values)
     names = layout.names
     if n < len(names):
         raise InputError(
@@ -83,8 +109,13 @@ def build_design(
         )
     offset = total_offset(parts, scope)
     smooths = tuple(_smooth_term(smooth, scope) for smooth in parts.smooths)
-    clusters = None if cluster_column is None else _clusters(scope, cluster_column)
+    group_layouts = tuple(learn_layout(random.terms, values) for random in parts.random)
+    absorbed = {":".join(by): crossed(scope.columns, by) for by in parts.absorbed}
     x = layout.fill(values, n)
+    r = full_rank_factor(x, names, _single_precision(table, names))
+    if implied:
+        layout = replace(layout, blocks=layout.blocks[1:])
+        x, r, names = np.ascontiguousarray(x[:, 1:]), np.linalg.qr(r[:, 1:], mode="r"), names[1:]
     return Design(
         formula=formula,
         table=pd.DataFrame(
@@ -93,23 +124,35 @@ def build_design(
         ),
         weights_column=weights_column,
         cluster_column=cluster_column,
+        sampling_weights_column=sampling_column,
+        strata_column=strata_column,
         rows=scope.rows,
         index=table.index if n == len(table) else table.index[scope.rows],
         n_dropped=len(table) - n,
         dropped=dropped,
         response=parts.response.label,
         event=event,
+        categories=read_ordered(parts.response, scope).levels if ordered else (),
         y=y,
+        censoring=parts.status and read_censoring(parts.status, parts.side, scope),
         trials=trials,
         offset=offset,
         weights=scope.weights,
-        clusters=clusters,
+        sampling_weights=weight[scope.rows] if weight is not None and sampling_column else None,
+        strata=crossed(scope.columns, [strata_column]).codes if strata_column else None,
+        clusters=_clusters(scope, cluster_column, strata_column) if cluster_column else None,
         x=x,
-        r=full_rank_factor(x, names, _single_precision(table, names)),
+        r=r,
         names=names,
-        intercept=() in parts.terms,
+        intercept=() in parts.terms and not implied,
         levels={variable.label: factor.levels for variable, factor in layout.factors.items()},
         smooths=smooths,
+        groups=tuple(
+            _grouping(random, each, values, scope)
+            for random, each in zip(parts.random, group_layouts, strict=True)
+        ),
+        absorbed=tuple(Absorbed(name, f.levels, f.codes) for name, f in absorbed.items()),
+        _group_layouts=group_layouts,
         _parts=parts,
         _layout=layout,
         _state=scope.state,
@@ -155,46 +198,71 @@ def _stored(expression: Expression, table: pd.DataFrame) -> Expression:
     return Expression(name, ast.Call(ast.Name("Q"), [ast.Constant(name)], []), (name,))
 
 
-def _check_roles(parts: Formula, weights: str | None, cluster: str | None, *, binary: bool) -> None:
+def _check_sampling(weights: str | None, sampling: str | None, strata: str | None) -> None:
+    if weights is not None and sampling is not None:
+        raise InputError(
+            "Give weights= or sampling_weights=, not both. Repeat each row by its frequency, and "
+            "keep sampling_weights=."
+        )
+    if strata is not None and sampling is None:
+        raise InputError(
+            "strata= describes how a survey was sampled, and needs sampling_weights= (all 1, if "
+            "they are equal). The strata of a Cox model or of matched sets go after a bar: ~ x | g."
+        )
+
+
+def _check_roles(parts: Formula, roles: Sequence[str], *, binary: bool) -> None:
+    if not parts.terms:
+        raise InputError("The formula has no linear term. Keep the intercept, or add a column.")
+    if parts.absorbed and parts.terms == ((),) and not parts.smooths:
+        raise InputError("The absorbed effects leave nothing to estimate. Add a term before the |.")
     if parts.trials is not None and not binary:
         raise InputError(
             f"{parts.trials.label} needs family='binomial'. For counts with an exposure, "
             "add offset(log(exposure)) on the right instead."
         )
-    name, *others = parts.response.columns
-    if not others and name in (*parts.predictors, weights, cluster):
-        raise InputError(
-            f"{name!r} is the response, so it cannot also be a predictor, weight or cluster."
-        )
+    taken = (*parts.predictors, *parts.grouping_columns, *roles)
+    for side in filter(None, (parts.response, parts.status)):
+        if len(side.columns) == 1 and side.columns[0] in taken:
+            raise InputError(
+                f"{side.columns[0]!r} is the response, so it cannot also be a predictor, weight, "
+                "group or cluster."
+            )
 
 
 def _read_columns(
-    table: pd.DataFrame, parts: Formula, weights: str | None, cluster: str | None
+    table: pd.DataFrame, parts: Formula, weighting: Sequence[str], grouping: Sequence[str]
 ) -> dict[str, Column]:
-    trials = parts.trials.columns if parts.trials else ()
-    measured = [*parts.response.columns, *trials, *parts.predictors]
-    factors = {v.columns[0] for v in parts.variables if v.function == "C" and v.argument.is_column}
-    if cluster is not None and cluster not in measured:
-        factors.add(cluster)
-    names = dict.fromkeys(name for name in (*measured, weights, cluster) if name is not None)
+    left = [side for side in (parts.response, parts.trials, parts.status) if side is not None]
+    measured = [*(column for side in left for column in side.columns), *parts.predictors]
+    grouping = [*parts.grouping_columns, *grouping]
+    declared = [v.argument for v in (*left, *parts.variables) if v.function == "C"]
+    factors = {variable.columns[0] for variable in declared if variable.is_column}
+    factors.update(name for name in grouping if name not in measured)
     return {
         name: read_column(find_column(table, name), name, as_factor=name in factors)
-        for name in names
+        for name in dict.fromkeys((*measured, *weighting, *grouping))
     }
 
 
-def _frequencies(column: Column, name: str) -> Floats:
+def _weights(column: Column, name: str, *, frequencies: bool) -> Floats:
     """The weights, with 0 for a blank."""
     if isinstance(column.values, Labels):
         raise InputError(f"The weights {name!r} must be numbers, not labels. Convert the column.")
     weights = np.where(column.blank, 0.0, column.values)
-    check_counts(
-        weights,
-        f"The weights {name!r}",
-        Scope({}, np.arange(len(weights))),
-        "They are frequencies, the times that each row occurred. Survey or precision weights "
-        "taken as such would give wrong error bars.",
-    )
+    if frequencies:
+        check_counts(
+            weights,
+            f"The weights {name!r}",
+            Scope({}, np.arange(len(weights))),
+            "They are frequencies, the times that each row occurred. For survey or "
+            "inverse-probability weights, use sampling_weights=.",
+        )
+    elif (bad := (weights < 0) | (weights > limits.MAX_MAGNITUDE)).any():
+        raise InputError(
+            f"The sampling weights {name!r} must be from 0 to {limits.MAX_MAGNITUDE:g}; row "
+            f"{bad.argmax() + 1} has {weights[bad.argmax()]:g}. Correct it, or leave it blank."
+        )
     return weights
 
 
@@ -202,7 +270,7 @@ def _kept_rows(
     columns: Mapping[str, Column],
     dropped: Mapping[str, Ints],
     n: int,
-    response: Expression,
+    parts: Formula,
     weights: Floats | None,
 ) -> Scope:
     """Copies of the columns, so that later changes to the user's table do not reach the model."""
@@ -214,10 +282,11 @@ def _kept_rows(
             f"No row is complete{_losses(dropped)}. Fill the blanks, or leave those columns out."
         )
     kept: dict[str, Values] = {}
+    outcomes = (parts.response.label, parts.status and parts.status.label)
     for name, column in columns.items():
         values = column.values[keep]
         # A two-label response keeps both labels, even in a sample where one never occurs.
-        if isinstance(values, Labels) and not (name == response.label and len(values.levels) == 2):
+        if isinstance(values, Labels) and not (name in outcomes and len(values.levels) == 2):
             values = values.in_use()
         kept[name] = values
     return Scope(kept, np.flatnonzero(keep), None if weights is None else weights[keep])
@@ -248,8 +317,24 @@ def _smooth_term(smooth: Smooth, scope: Scope) -> SmoothTerm:
     return SmoothTerm(smooth.label, name, values, **smooth.options)
 
 
-def _clusters(scope: Scope, name: str) -> Ints:
-    groups = as_labels(scope.columns[name], f"Column {name!r}")
+def _grouping(
+    random: Random, layout: Layout, values: Mapping[Expression, Any], scope: Scope
+) -> Grouping:
+    factor, groups = ":".join(random.by), crossed(scope.columns, random.by)
+    if len(groups.levels) < 2:
+        raise InputError(f"{factor!r} has one group in the rows used. Remove {random.label}.")
+    x = layout.fill(values, len(scope.rows))
+    try:
+        full_rank_factor(x, layout.names, [])
+    except InputError as error:
+        raise InputError(f"In {random.label}: {error}") from error
+    return Grouping(
+        random.label, factor, groups.levels, groups.codes, x, layout.names, random.correlated
+    )
+
+
+def _clusters(scope: Scope, name: str, strata: str | None) -> Ints:
+    groups = crossed(scope.columns, [name] if strata is None else [strata, name])
     if len(groups.levels) < 2:
         raise InputError(f"cluster {name!r} has one group in the rows used; it needs several.")
     return groups.codes

@@ -1,6 +1,7 @@
 """A design's own rows with one column changed: set to a value, or nudged."""
 
 import ast
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ def _differences(design: Design, column: str, nudge: float) -> Rows:
         return ((after - before).T / (high - low)).T
 
     offset = None if a.offset is None or b.offset is None else rate(a.offset, b.offset)
-    return Rows(rate(a.x, b.x), offset, None, tuple(map(rate, a.z, b.z)), a.index)
+    groups = tuple(replace(g, x=rate(g.x, h.x)) for g, h in zip(a.groups, b.groups, strict=True))
+    return replace(a, x=rate(a.x, b.x), offset=offset, z=tuple(map(rate, a.z, b.z)), groups=groups)
 
 
 def _jumps(expression: Expression, column: str) -> bool:

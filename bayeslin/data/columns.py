@@ -34,9 +34,10 @@ class Labels:
 
     codes: Ints
     levels: tuple[Any, ...]
+    ordered: bool = False
 
     def __getitem__(self, rows: Any) -> "Labels":
-        return Labels(self.codes[rows], self.levels)
+        return Labels(self.codes[rows], self.levels, self.ordered)
 
     def in_use(self) -> "Labels":
         """The same rows, without the levels that none of them has."""
@@ -44,7 +45,7 @@ class Labels:
         if used.all():
             return self
         levels = tuple(level for level, kept in zip(self.levels, used, strict=True) if kept)
-        return Labels((np.cumsum(used) - 1)[self.codes], levels)
+        return Labels((np.cumsum(used) - 1)[self.codes], levels, self.ordered)
 
     def recoded(self, levels: Sequence[Any], name: str) -> "Labels":
         """The same rows, coded by their position in `levels`."""
@@ -58,7 +59,7 @@ class Labels:
         return Labels(codes, tuple(levels))
 
     def to_pandas(self) -> pd.Categorical:
-        return pd.Categorical.from_codes(self.codes, self.levels, validate=False)
+        return pd.Categorical.from_codes(self.codes, self.levels, self.ordered, validate=False)
 
 
 type Values = NDArray[Any] | Labels
@@ -132,7 +133,7 @@ def read_column(
     levels = [text for text in dict.fromkeys(texts) if text not in blanks]
     position = {text: code for code, text in enumerate(levels if declared else sorted(levels))}
     codes = np.array([*(position.get(text, -1) for text in texts), -1], np.intp)[codes]
-    column = Column(Labels(codes, tuple(position)), codes < 0)
+    column = Column(Labels(codes, tuple(position), declared and bool(dtype.ordered)), codes < 0)
     if not declared and known is None and "NA" in texts:
         _refuse_ambiguous_na(levels, name)
     if not (declared or as_factor) and levels:

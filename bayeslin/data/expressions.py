@@ -37,6 +37,7 @@ TERMS: dict[str, tuple[str, ...]] = {
     "s": ("basis", "size", "prior"),
     "offset": (),
     "trials": (),
+    "event": ("side",),
     "C": ("contrasts", "levels"),
     **EXPANSIONS,
 }
@@ -45,6 +46,10 @@ _ELSEWHERE = {
     "factor": "Write C(column).",
     "as.factor": "Write C(column).",
     "cbind": "Write successes | trials(n) ~ ...",
+    "Surv": "Write time | event(status) ~ ...",
+    "strata": "Put strata or matched sets after a bar: y ~ x | g. A survey's go in strata=.",
+    "cluster": "Pass the column as cluster=.",
+    "ordered": "Write C(column, levels=['low', 'high']), with family='ordinal'.",
     "ln": "Write log(column).",
     "ifelse": "Write where(condition, a, b).",
 }
@@ -62,6 +67,12 @@ class Expression:
     def function(self) -> str | None:
         """The outermost function, if there is one."""
         return function_name(self.node) if isinstance(self.node, ast.Call) else None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of the outermost function, if it makes a term."""
+        node = self.node
+        return options(node) if isinstance(node, ast.Call) and self.function in TERMS else {}
 
     @property
     def is_column(self) -> bool:

@@ -40,7 +40,7 @@ def learn_factor(expression: Expression, values: Labels) -> Factor:
         limits.MAX_LEVELS,
         len(levels),
         f"There are {{}} levels in {name}",
-        "Merge some, or pass the column as cluster=.",
+        "To adjust for it, absorb it, as in y ~ x | g, or give it random effects: + (1 | g).",
     )
     if len(levels) < 2:
         raise InputError(

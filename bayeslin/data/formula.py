@@ -1,6 +1,5 @@
 """A formula's text as its parts. formulaic does the algebra of terms; its traps are refused."""
 
-import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,14 +10,17 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.algos.tokenize import tokenize
 
+from bayeslin.arguments import one_of
 from bayeslin.data import limits
-from bayeslin.data.expressions import Expression, options, parse_expression
+from bayeslin.data.bars import Bar, split_bars
+from bayeslin.data.expressions import Expression, parse_expression
 from bayeslin.data.quoting import mask, quote, unmask
 from bayeslin.errors import InputError
 
 type Term = tuple[Expression, ...]
 
 _MAX_PRODUCTS = 50_000
+_SPECIAL = ("s", "offset", "trials", "event")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +31,51 @@ class Smooth:
 
 
 @dataclass(frozen=True, eq=False)
+class Random:
+    """A random-effects term: the coefficients of `terms` vary with the crossed columns `by`."""
+
+    terms: tuple[Term, ...]
+    by: tuple[str, ...]
+    correlated: bool
+
+    @property
+    def label(self) -> str:
+        slopes = [":".join(variable.label for variable in term) for term in self.terms if term]
+        effects = " + ".join(["1" if () in self.terms else "0", *slopes])
+        return f"({effects} {'|' if self.correlated else '||'} {':'.join(self.by)})"
+
+
+@dataclass(frozen=True, eq=False)
 class Formula:
     """`terms` are the linear ones, main effects first; the intercept is the empty term."""
 
     response: Expression
     trials: Expression | None
+    status: Expression | None  # What stands inside event().
+    side: str
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
     smooths: tuple[Smooth, ...]
+    random: tuple[Random, ...]
+    absorbed: tuple[tuple[str, ...], ...]
     nesting: tuple[tuple[str, ...], ...]  # For each `/`, the labels on its left.
 
     @property
     def variables(self) -> tuple[Expression, ...]:
-        """The distinct expressions in the linear terms."""
-        return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
+        """The distinct expressions in the linear terms and the random slopes."""
+        terms = (*self.terms, *(term for random in self.random for term in random.terms))
+        return tuple(dict.fromkeys(variable for term in terms for variable in term))
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        """The columns that the right-hand side reads."""
+        """The columns that the right-hand side reads, other than to group the rows."""
         parts = (*self.variables, *self.offsets, *(smooth.variable for smooth in self.smooths))
         return tuple(dict.fromkeys(column for part in parts for column in part.columns))
+
+    @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        factors = (*(random.by for random in self.random), *self.absorbed)
+        return tuple(dict.fromkeys(column for factor in factors for column in factor))
 
 
 def read_formula(formula: object, columns: Iterable[str]) -> tuple[str, Formula]:
@@ -70,18 +97,18 @@ def read_formula(formula: object, columns: Iterable[str]) -> tuple[str, Formula]
         *(StopIteration, RecursionError, MemoryError),
     ) as error:
         cause = unmask(str(getattr(error, "msg", error)).split("\n")[0]).rstrip(".")
-        hint = (
-            "There are no random effects such as (1 | g): use C(g), or cluster='g'."
-            if "|" in formula.partition("~")[2]
-            else "Write it like y ~ x + log(z), with arithmetic inside I() and `backticks` "
-            "around a name that has spaces or signs."
-        )
-        raise InputError(f"Cannot read the formula {formula[:200]!r}: {cause}. {hint}") from error
+        raise InputError(
+            f"Cannot read the formula {formula[:200]!r}: {cause}. Write it like y ~ x + log(z), "
+            "with arithmetic inside I() and `backticks` around a name that has spaces or signs."
+        ) from error
 
 
 def _without_dot(formula: str, columns: Iterable[str]) -> str:
     masked = mask(formula)
     dots, taken, on_left = [], set[str](), True
+    _, bars, absorbed = split_bars(masked)
+    for factors in filter(None, (*(bar.factors for bar in bars), absorbed)):
+        taken.update(column for factor in _factors(factors) for column in factor)
     for token in tokenize(masked):
         on_left = on_left and not token.token.startswith("~")
         if token.token == ".":
@@ -153,20 +180,20 @@ def _shown(terms: Sequence[Any], *, brackets: bool = False) -> str:
 @lru_cache(maxsize=256)
 def _parse(formula: str) -> Formula:
     operators = _GuardedOperators()
-    sides = DefaultFormulaParser(operator_resolver=operators).get_terms(mask(formula))
+    parser = DefaultFormulaParser(operator_resolver=operators)
+    rest, bars, absorbed = split_bars(mask(formula))
+    sides = parser.get_terms(rest)
     if not hasattr(sides, "lhs"):
         raise InputError(f"The formula {formula!r} needs a response and a ~, as in 'y ~ x'.")
-    if isinstance(sides.rhs, tuple):
-        raise ValueError("| may stand only before trials(n), on the left of ~")
     seen: dict[str, Expression] = {}
-    response, trials = _left_side(sides.lhs, seen)
+    response, trials, event = _left_side(sides.lhs, seen)
     terms, offsets = [], []
     smooths: list[Smooth] = []
     for term in sorted(_terms(sides.rhs, seen), key=len):
-        special = next((v for v in term if v.function in ("s", "offset", "trials")), None)
+        special = next((v for v in term if v.function in _SPECIAL), None)
         if special is None:
             terms.append(term)
-        elif special.function == "trials":
+        elif special.function in ("trials", "event"):
             raise InputError(f"{special.label} goes on the left: y | {special.label} ~ ...")
         elif len(term) > 1:
             raise InputError(f"{special.label} cannot be in an interaction; add it with + alone.")
@@ -174,11 +201,60 @@ def _parse(formula: str) -> Formula:
             offsets.append(special)
         else:
             smooths.append(_smooth(special, smooths))
-    if not terms:
-        raise InputError("The formula has no linear term. Keep the intercept, or add a column.")
+    random = tuple(term for bar in bars for term in _random(bar, parser, seen))
+    _check_repeats(random)
+    side = event.options.get("side", "right") if event else "right"
     return Formula(
-        response, trials, tuple(terms), tuple(offsets), tuple(smooths), tuple(operators.nesting)
+        response=response,
+        trials=trials,
+        status=event and event.argument,
+        side=one_of("side", side, ("right", "left")),
+        terms=tuple(terms),
+        offsets=tuple(offsets),
+        smooths=tuple(smooths),
+        random=random,
+        absorbed=() if absorbed is None else _factors(absorbed),
+        nesting=tuple(operators.nesting),
     )
+
+
+def _factors(masked: str) -> tuple[tuple[str, ...], ...]:
+    """The factors to the right of a bar, each as the columns that it crosses."""
+    refusal = InputError(
+        "After a bar come the columns that group the rows, as in (1 | g), (1 | a/b), (1 | a:b) "
+        f"or y ~ x | firm + year; got {unmask(masked).strip()!r}. Other terms go before the bar."
+    )
+    if re.search(r"[|~[]", masked):
+        raise refusal
+    parser = DefaultFormulaParser(operator_resolver=_GuardedOperators(), include_intercept=False)
+    # fixest crosses with ^.
+    terms = _terms(parser.get_terms(masked.replace("^", ":")).root, {})
+    factors = [[v.argument if v.function == "C" else v for v in term] for term in terms]
+    if not (factors and all(factor and all(v.is_column for v in factor) for factor in factors)):
+        raise refusal
+    return tuple(dict.fromkeys(tuple(v.columns[0] for v in factor) for factor in factors))
+
+
+def _random(bar: Bar, parser: Any, seen: dict[str, Expression]) -> list[Random]:
+    terms = tuple(sorted(_terms(parser.get_terms(bar.effects).root, seen), key=len))
+    if not terms or any(v.function in _SPECIAL for term in terms for v in term):
+        raise InputError(
+            "Before the bar of a random effect come linear terms, as in (1 | g) or (1 + x | g); "
+            f"got {unmask(bar.effects).strip()!r}."
+        )
+    return [Random(terms, by, bar.correlated) for by in _factors(bar.factors)]
+
+
+def _check_repeats(random: Iterable[Random]) -> None:
+    owners: dict[tuple[frozenset[str], frozenset[Expression]], Random] = {}
+    for each in random:
+        for term in each.terms:
+            first = owners.setdefault((frozenset(each.by), frozenset(term)), each)
+            if first is not each:
+                raise InputError(
+                    f"{first.label} and {each.label} give the same effect twice. Keep one; "
+                    "a slope without an intercept is (0 + x | g)."
+                )
 
 
 def _terms(parsed: Iterable[Any], seen: dict[str, Expression]) -> Iterator[Term]:
@@ -195,22 +271,25 @@ def _terms(parsed: Iterable[Any], seen: dict[str, Expression]) -> Iterator[Term]
         yield tuple(seen[factor.expr] for factor in factors)
 
 
-def _left_side(parsed: Any, seen: dict[str, Expression]) -> tuple[Expression, Expression | None]:
+def _left_side(parsed: Any, seen: dict[str, Expression]) -> tuple[Expression, Any, Any]:
+    """The response, and the calls of trials() and event(), each None if it is not there."""
     parts = [list(_terms(p, seen)) for p in (parsed if isinstance(parsed, tuple) else [parsed])]
     match parts:
         case [[(response,)]] if response.columns:
-            return response, None
+            return response, None, None
         case [[(response,)], [(trials,)]] if response.columns and trials.function == "trials":
-            return response, trials
+            return response, trials, None
+        case [[(response,)], [(event,)]] if response.columns and event.function == "event":
+            return response, None, event
     raise InputError(
         "The left of ~ must be one column or expression, such as y, log(y) or I(a / b), "
-        "or successes | trials(n). A name with spaces or signs needs `backticks`."
+        "or successes | trials(n), or time | event(status). A name with spaces or signs needs "
+        "`backticks`."
     )
 
 
 def _smooth(call: Expression, earlier: list[Smooth]) -> Smooth:
-    assert isinstance(call.node, ast.Call)
     label = f"s({quote(call.argument.label) if call.argument.is_column else call.argument.label})"
     if any(label == smooth.label for smooth in earlier):
         raise InputError(f"{label} is in the formula twice. Keep one.")
-    return Smooth(label, call.argument, options(call.node))
+    return Smooth(label, call.argument, call.options)

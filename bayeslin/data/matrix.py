@@ -67,7 +67,7 @@ class Layout:
 
         x = np.empty((n, p))
         # A few rows at a time, so that writing down a column stays within the cache.
-        step = _CELLS_AT_ONCE // p
+        step = _CELLS_AT_ONCE // max(p, 1)
         for first in range(0, n, step):
             rows, start = slice(first, first + step), 0
             for block in self.blocks:
@@ -99,14 +99,19 @@ def evaluate_variables(formula: Formula, scope: Scope) -> dict[Expression, Any]:
     return values
 
 
-def learn_layout(formula: Formula, values: Mapping[Expression, Any]) -> Layout:
-    factors = {v: learn_factor(v, x) for v, x in values.items() if isinstance(x, Labels)}
+def check_nesting(formula: Formula, values: Mapping[Expression, Any]) -> None:
+    factors = [variable for variable, value in values.items() if isinstance(value, Labels)]
     for outer in formula.nesting:
         if not any(factor.label in outer for factor in factors):
             raise InputError(
                 f"In a formula, / nests terms within a factor, and {' + '.join(outer)} is not one. "
                 "For a ratio, write I(a / b); a name with a slash needs `backticks`."
             )
+
+
+def learn_layout(terms: tuple[Term, ...], values: Mapping[Expression, Any]) -> Layout:
+    used = dict.fromkeys(itertools.chain(*terms))
+    factors = {v: learn_factor(v, values[v]) for v in used if isinstance(values[v], Labels)}
 
     def suffixes(variable: Expression, reduced: bool) -> tuple[str, ...]:
         if variable in factors:
@@ -115,7 +120,7 @@ def learn_layout(formula: Formula, values: Mapping[Expression, Any]) -> Layout:
         return tuple(f"[{f}]" for f in value.fields) if isinstance(value, Expansion) else ("",)
 
     blocks, p = [], 0
-    for term, product in _products(formula.terms, frozenset(factors)):
+    for term, product in _products(terms, frozenset(factors)):
         parts = [[v.label + end for end in suffixes(v, reduced)] for v, reduced in product]
         p += math.prod(map(len, parts))
         limits.check_matrix_size(0, p)

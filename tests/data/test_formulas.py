@@ -80,8 +80,6 @@ def test_names_and_columns_are_formulaics(data, right):
         ("y ~ x + z-1 + k-2", "difference"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
         ("y ~ I(x > 0 & z > 2)", "brackets"),
-        ("y ~ x + (1|g)", "random effects"),
-        ("y ~ x | g", "trials"),
         ("y + x ~ z", "left of ~"),
         ("x + z", "response"),
         ("y ~ y + x", "'y' is the response"),
