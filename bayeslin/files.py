@@ -20,6 +20,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
         final.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
+            # Some file systems report a full disk only when the bytes are flushed.
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
             if final.exists():
                 scratch.chmod(final.stat().st_mode)
             scratch.replace(final)

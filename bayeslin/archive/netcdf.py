@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ import numpy as np
 import xarray as xr
 
 from bayeslin import __version__
+from bayeslin.archive import integrity
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike, replacing
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when what is stored changes. Every earlier format must still be read."""
+_FIRST_SEALED_FORMAT = 2
 GROUP = "bayeslin"
 MAX_BYTES = 16_000_000_000
+"""Of arrays. They are all held in memory, and a small file can claim arrays of any size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,7 @@ def write(path: PathLike, groups: xr.DataTree, contents: Contents) -> None:
     tree[GROUP] = xr.Dataset(
         variables, attrs={"format": FORMAT, "release": __version__, "facts": facts}
     )
+    # The seal covers everything, but only `load` tests it. These protect ArviZ's readers too.
     checksums = {
         node.path: {
             name: {"fletcher32": True}
@@ -46,13 +51,24 @@ def write(path: PathLike, groups: xr.DataTree, contents: Contents) -> None:
         }
         for node in tree.subtree
     }
-    with replacing(_path(path)) as scratch:
-        try:
-            tree.to_netcdf(scratch, engine="h5netcdf", encoding=checksums)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"Cannot write {path}: fit.idata holds something that NetCDF cannot. {error}"
-            ) from error
+    if tree.nbytes > MAX_BYTES:
+        raise InputError(
+            f"Cannot write {path}: the fit holds {tree.nbytes:,} bytes, above the limit of "
+            f"{MAX_BYTES:,}. Delete the largest groups of fit.idata, or fit with fewer draws."
+        )
+    # The file is built in memory, because HDF5 crashes the interpreter when a write fails. The
+    # buffer is ours: xarray's comes as a view, which crashes Python 3.12 if a traceback holds it.
+    buffer = BytesIO()
+    try:
+        tree.to_netcdf(buffer, engine="h5netcdf", encoding=checksums)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot write {path}: fit.idata holds something that NetCDF cannot. {error}"
+        ) from error
+    body = buffer.getvalue()
+    with replacing(_path(path)) as scratch, scratch.open("wb") as file:
+        file.write(body)
+        file.write(integrity.seal(body))
 
 
 @contextmanager
@@ -74,6 +90,9 @@ def reading(path: PathLike) -> Iterator[tuple[xr.DataTree, Contents]]:
 def _read(path: Path) -> tuple[xr.DataTree, Contents]:
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
+    sealed = integrity.is_sealed(path)
+    if not sealed:
+        integrity.check_unsealed(path)
     with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
         if GROUP not in tree.children:
             raise InputError("it was not written by fit.save. For ArviZ's own, use az.from_netcdf.")
@@ -83,6 +102,8 @@ def _read(path: Path) -> tuple[xr.DataTree, Contents]:
                 f"it has format {attrs['format']}, from bayeslin {attrs['release']}, and this "
                 f"release reads formats up to {FORMAT}. Upgrade bayeslin."
             )
+        if attrs["format"] >= _FIRST_SEALED_FORMAT and not sealed:
+            raise integrity.DamageError("its checksum is missing")
         if tree.nbytes > MAX_BYTES:
             raise InputError(f"it holds {tree.nbytes:,} bytes, above the limit of {MAX_BYTES:,}.")
         tree.load()

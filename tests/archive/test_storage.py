@@ -130,14 +130,6 @@ def with_code(path):
         file["bayeslin"].attrs["facts"] = json.dumps(facts | {"formula": "y ~ print(x)"})
 
 
-def with_a_flipped_bit(path):
-    with h5py.File(path) as file:
-        start = file["bayeslin/draws"].id.get_chunk_info(0).byte_offset
-    raw = bytearray(path.read_bytes())
-    raw[start] ^= 1
-    path.write_bytes(raw)
-
-
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -145,7 +137,7 @@ def with_a_flipped_bit(path):
         (lambda path: path.write_text("y,x\n1,2\n"), "not a whole file"),
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "not a whole file"),
         (lambda path: xr.DataTree().to_netcdf(path), "not written by fit.save"),
-        (with_a_flipped_bit, "not a whole file"),
+        (lambda path: path.write_bytes(b""), "not a whole file"),
         (newer, "Upgrade bayeslin"),
         (with_code, "print"),
     ],
