@@ -64,6 +64,11 @@ class SequencePosterior:
         scaled = finite_numbers("points", points, dimensions=(0, 1)) / self._unit
         return np.vectorize(self._mixture.density)(scaled) / self._unit
 
+    def cdf(self, value: float) -> float:
+        """The posterior probability that the functional is at most `value`."""
+        # The components' shares can add up to a rounding error above 1.
+        return min(self._mixture.cdf(value / self._unit), 1.0)
+
     @cached_property
     def tv(self) -> float:
         """Total variation to the Bernstein-von Mises Gaussian of the sieve with `size` terms.

@@ -108,3 +108,11 @@ def test_a_functional_of_one_late_term(prior):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("prior", [Sobolev(), RandomTruncation()])
+def test_the_cdf_matches_quadrature(prior):
+    fit = posterior(Y, 2.0, prior=prior, weights=WEIGHTS)
+    point = fit.mean + 0.7 * fit.sd
+    assert fit.cdf(point) == pytest.approx(brute_force(Y, prior, point)[2], abs=1e-5)
+    assert (fit.cdf(-np.inf), fit.cdf(np.inf)) == (0, pytest.approx(1))
