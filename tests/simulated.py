@@ -1,5 +1,7 @@
 """Small regressions for every family, and independent descriptions of them."""
 
+import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ from scipy import special, stats
 import bayeslin as bl
 from bayeslin.families import FAMILIES
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
+PUBLISHED = Path(__file__).parent / "reference"
+REFERENCE = Path(os.getenv("BAYESLIN_REFERENCE", Path(__file__).parents[2] / "shared/reference"))
+"""Tables whose licences keep them out of the repository."""
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no outside reference data")
 
 MEANS = {
@@ -38,6 +42,14 @@ SCALES = {
     "student_t": {"sigma": 0.7, "nu": 3.0},
     "logistic": {"sigma": 0.8},
 }
+
+
+def entries(path, keep=lambda entry: True):
+    """The entries of a file of reference answers, as parameters of a test."""
+    if path.parent == REFERENCE and not REFERENCE.is_dir():
+        return []
+    found = json.loads(path.read_text())
+    return [pytest.param(entry, id=key) for key, entry in found.items() if keep(entry)]
 
 
 def log_density(law, y):

@@ -1,18 +1,26 @@
 """Estimates and errors against R, NIST and brute force."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
-from simulated import LAWS, MEANS, REFERENCE, log_density, needs_reference, regression
+from simulated import (
+    LAWS,
+    MEANS,
+    PUBLISHED,
+    REFERENCE,
+    entries,
+    log_density,
+    needs_reference,
+    regression,
+)
 
 import bayeslin as bl
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 
 RAND = "mdvis ~ lncoins + idp + lpi + fmde + physlm + disea + C(health)"
+R_ANSWERS = REFERENCE / "r_reference.json"
 # R 4.2: lm, glm and MASS::glm.nb, with sandwich::vcovHC. Errors use the observed information.
 FROM_R = [
     (
@@ -47,12 +55,6 @@ FROM_R = [
 ]
 
 
-def entries(name, keep=lambda entry: True):
-    path = REFERENCE / name
-    found = json.loads(path.read_text()) if path.exists() else {}
-    return [pytest.param(entry, id=key) for key, entry in found.items() if keep(entry)]
-
-
 @pytest.mark.parametrize(("name", "formula", "family", "target", "expected"), FROM_R)
 def test_shipped_data_against_r(name, formula, family, target, expected):
     row = bl.Model(formula, bl.datasets.load(name), family=family).mle().summary().loc[target]
@@ -67,7 +69,7 @@ def test_student_noise_against_an_em_fit():
 
 
 @needs_reference
-@pytest.mark.parametrize("entry", entries("r_reference.json", lambda e: e["kind"] == "glm"))
+@pytest.mark.parametrize("entry", entries(R_ANSWERS, lambda e: e["kind"] == "glm"))
 def test_outside_data_against_r(entry):
     options = {key: entry[key] for key in ("family", "link", "target")}
     model = bl.Model(entry["formula"], REFERENCE / entry["file"], **options)
@@ -86,10 +88,9 @@ def test_outside_data_against_r(entry):
         )
 
 
-@needs_reference
-@pytest.mark.parametrize("entry", entries("nist.json"))
+@pytest.mark.parametrize("entry", entries(PUBLISHED / "nist.json"))
 def test_seven_digits_of_nist(entry):
-    found = bl.Model(entry["formula"], REFERENCE / entry["file"]).mle().summary()
+    found = bl.Model(entry["formula"], PUBLISHED / entry["file"]).mle().summary()
     certified = pd.DataFrame(entry["coefficients"]).T.loc[found.index]
     np.testing.assert_allclose(found["estimate"], certified["estimate"].astype(float), rtol=1e-7)
     exact_fit = entry["residual_sd"] == 0
@@ -99,7 +100,7 @@ def test_seven_digits_of_nist(entry):
 
 
 @needs_reference
-@pytest.mark.parametrize("entry", entries("r_reference.json", lambda e: e["kind"] == "separated"))
+@pytest.mark.parametrize("entry", entries(R_ANSWERS, lambda e: e["kind"] == "separated"))
 def test_separation_spares_the_other_coefficients(entry):
     found = bl.Model(entry["formula"], REFERENCE / entry["file"], family="binomial").mle().summary()
     assert found.loc[entry["target"]].isna().all()

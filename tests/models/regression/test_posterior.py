@@ -1,13 +1,12 @@
 """The fast engine against closed forms, quadrature and Stan."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from simulated import REFERENCE, Grid, binomial_likelihood, needs_reference, regression, two_groups
+from simulated import PUBLISHED, Grid, binomial_likelihood, entries, regression, two_groups
 
 import bayeslin as bl
 from bayeslin.inference.marginals import SCORES, Marginals
@@ -219,20 +218,25 @@ def test_a_mixture_of_tables_is_the_mixtures_table():
     assert mixed.sd[0, 0] ** 2 == pytest.approx(shares @ (sds**2 + means**2) - 0.45**2)
 
 
-def posteriordb():
-    path = REFERENCE / "posteriordb.json"
-    found = json.loads(path.read_text()) if path.exists() else {}
-    return [pytest.param(e, id=key) for key, e in found.items() if e["flat_on_coefficients"]]
+PRIORS_ON_SIGMA = {
+    "flat": lambda sigma: 1,
+    "half_cauchy": lambda sigma, scale: stats.cauchy.pdf(sigma, 0, scale),
+    "half_normal": lambda sigma, scale: stats.norm.pdf(sigma, 0, scale),
+}
 
 
-@needs_reference
-@pytest.mark.parametrize("entry", posteriordb())
+@pytest.mark.parametrize("entry", entries(PUBLISHED / "posteriordb.json"))
 def test_posteriordb(entry):
     """Our draws, reweighted from a flat prior on log sigma to Stan's prior on sigma."""
-    fit = bl.Model(entry["formula"], REFERENCE / entry["file"]).fit("fast", seed=1, draws=25_000)
+    normals = {
+        name: bl.priors.Normal(each["sd"], each["mean"])
+        for name, each in (entry["coefficient_priors"] or {}).items()
+    }
+    model = bl.Model(entry["formula"], PUBLISHED / entry["file"], prior=normals or None)
+    fit = model.fit("fast", seed=1, draws=25_000)
     draws = fit.idata.posterior.dataset.stack(sample=["chain", "draw"])
-    sigma, prior = draws["sigma"].values, entry["sigma_prior"]
-    weights = sigma * (1 if prior["dist"] == "flat" else stats.cauchy.pdf(sigma, 0, prior["scale"]))
+    sigma, prior = draws["sigma"].values, dict(entry["sigma_prior"])
+    weights = sigma * PRIORS_ON_SIGMA[prior.pop("dist")](sigma, **prior)
     for name, stan in [*entry["coefficients"].items(), ("sigma", entry["sigma"])]:
         values = sigma if name == "sigma" else draws["beta"].sel(coefficient=name).values
         ours = Marginals.of_draws(values[:, None], weights / weights.sum())
