@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,9 +13,11 @@ from bayeslin import __version__
 from bayeslin.arguments import checked_seed
 from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike, replacing
+from bayeslin.studies import format_1
 from bayeslin.studies.fingerprints import fingerprint
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the same files, with other kinds of interval."""
 MANIFEST = "bayeslin-checkpoint.json"
 
 
@@ -37,8 +39,10 @@ class Checkpoint:
         stored = self._manifest["study"].get("seed") if self._manifest else None
         return checked_seed(stored if given is None else given)
 
-    def resume(self, study: Mapping[str, Any]) -> list[pd.DataFrame]:
-        """The stored rows, if they belong to the study with these settings."""
+    def resume(
+        self, study: Mapping[str, Any], job: Callable[[range], pd.DataFrame]
+    ) -> list[pd.DataFrame]:
+        """The stored rows, if they belong to the study with these settings and this first job."""
         self._study = {
             name: value if isinstance(value, str | int | float) else fingerprint(value)
             for name, value in study.items()
@@ -46,7 +50,12 @@ class Checkpoint:
         if self._manifest is None:
             return []
         stored = self._manifest["study"]
-        if changed := [name for name in self._study if stored.get(name) != self._study[name]]:
+        changed = [name for name in self._study if stored.get(name) != self._study[name]]
+        if self._manifest["format"] == 1 and changed == [format_1.PYMC_DIGEST]:
+            parts = self._read_parts(self._manifest)
+            if parts and format_1.reproduced(pd.concat(parts), job):
+                return parts
+        if changed:
             shown = [
                 f"{name} (it has {stored[name]})"
                 if name in stored and self._study[name] is study[name]
@@ -54,19 +63,21 @@ class Checkpoint:
                 for name in (["kind"] if "kind" in changed else changed)
             ]
             raise self._refusal(f"holds a study with a different {', '.join(shown)}")
-        parts = (self._read_part(path) for path in sorted(self.folder.glob("part-*.parquet")))
-        return [part for part in parts if part is not None]
+        return self._read_parts(self._manifest)
 
     def write(self, rows: pd.DataFrame) -> None:
-        """Add a part. It appears whole or not at all, and no earlier file is touched."""
-        if self._manifest is None:
-            self._manifest = {"format": FORMAT, "bayeslin": __version__, "study": self._study}
+        """Add a part. It appears whole or not at all, and no earlier part is touched."""
+        if self._manifest is None or self._manifest["format"] == 1:
+            # The new number stops bayeslin 0.1.0 from pooling the two formats' intervals.
+            earlier = {"format_1": self._manifest["study"]} if self._manifest else {}
+            manifest = {"format": FORMAT, "bayeslin": __version__, "study": self._study} | earlier
             with replacing(self.folder / MANIFEST) as scratch, scratch.open("w") as file:
-                json.dump(self._manifest, file, indent=2)
+                json.dump(manifest, file, indent=2)
                 file.flush()
                 os.fsync(file.fileno())  # A lost part is computed again; this could not be.
+            self._manifest = manifest
         rows = rows.copy(deep=False)
-        rows.attrs = {"study": self._study}
+        rows.attrs = {"format": FORMAT, "study": self._study}
         with replacing(self.folder / f"part-{uuid4().hex}.parquet") as scratch:
             rows.to_parquet(scratch, index=False, write_page_checksum=True)
 
@@ -80,16 +91,20 @@ class Checkpoint:
             raise self._refusal(f"holds other files, such as {names[0]}, and no {MANIFEST}")
         try:
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
-            if manifest["format"] == FORMAT:
+            if manifest["format"] in (1, FORMAT):
                 return {**manifest, "study": dict(manifest["study"])}
         except (ValueError, KeyError, TypeError) as error:
             raise self._refusal(f"has a damaged {MANIFEST}") from error
         raise InputError(
             f"The checkpoint {self.folder} has format {manifest['format']}, and this bayeslin "
-            f"reads format {FORMAT}. Upgrade bayeslin, or give a new folder. Nothing was changed."
+            f"reads 1 and {FORMAT}. Upgrade bayeslin, or give a new folder. Nothing was changed."
         )
 
-    def _read_part(self, path: Path) -> pd.DataFrame | None:
+    def _read_parts(self, manifest: Mapping[str, Any]) -> list[pd.DataFrame]:
+        paths = sorted(self.folder.glob("part-*.parquet"))
+        return [rows for path in paths if (rows := self._read_part(path, manifest)) is not None]
+
+    def _read_part(self, path: Path, manifest: Mapping[str, Any]) -> pd.DataFrame | None:
         try:
             rows = pd.read_parquet(path, page_checksum_verification=True)
         except (ValueError, OSError):
@@ -99,9 +114,10 @@ class Checkpoint:
                 "being computed again."
             )
             return None
-        if rows.attrs.pop("study", None) != self._study:
+        label, rows.attrs = rows.attrs, {}
+        if label.get("study", {}) not in (manifest["study"], manifest.get("format_1")):
             raise self._refusal(f"holds {path.name}, which is from another study")
-        return rows
+        return rows if "format" in label else rows.assign(**{format_1.STORED: 1.0})
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(

@@ -1,31 +1,31 @@
 """Running a study's jobs: here, on all cores, or on a cluster, with the same rows from each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
-from multiprocessing import current_process
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayeslin.arguments import checked_seed, whole
-from bayeslin.errors import InputError, warn
+from bayeslin.errors import InputError
 from bayeslin.files import PathLike
+from bayeslin.studies.batches import Pace
 from bayeslin.studies.checkpoints import Checkpoint
 from bayeslin.studies.ledger import Ledger
-from bayeslin.studies.pools import Pool, check_client, cluster_pool, local_pool
+from bayeslin.studies.pools import check_client, cluster_pool, local_pool
 from bayeslin.studies.progress import Meter
-from bayeslin.studies.rows import check_size
-from bayeslin.studies.schedule import Schedule
 from bayeslin.studies.tasks import INSIDE_TASK, Job, Outcome, perform
 
 MAX_REPLICATES = 1_000_000
 MAX_PROCESSES = 1024
-START_SECONDS = 2.5
-"""The work left must outlast a new process's imports by enough to be worth sharing."""
+FIRST_LOOK = 500
+"""Replicates after which `enough` is first asked: a coverage of 0.95 is then known to 0.01."""
+START_SECONDS = 2.0
+"""Two new processes halve the work left, which must pay for the second that they take to start."""
 
 
 @dataclass(frozen=True)
@@ -76,72 +76,67 @@ class Runner:
             client,
         )
 
-    def run(self, jobs: Sequence[Job], settings: Callable[[], Mapping[str, Any]]) -> pd.DataFrame:
-        """The rows of each `cell`'s job. `settings` gives all that a checkpoint must match."""
-        check_size(len(jobs) * self.replicates)
-        schedule = Schedule([job.batch_size for job in jobs], self.replicates)
+    def run(
+        self,
+        jobs: Sequence[Job],
+        settings: Callable[[], Mapping[str, Any]],
+        enough: Callable[[pd.DataFrame], bool] | None = None,
+    ) -> pd.DataFrame:
+        """The rows of each `cell`'s job. `settings` gives all that a checkpoint must match.
+
+        With `enough`, `replicates` is a budget. It is shown the rows of the first 500 replicates,
+        then 1000, 2000 and so on, and the first that it accepts are the result.
+        """
         ledger = Ledger(len(jobs), self.replicates, self.checkpoint)
         if self.checkpoint:
-            for rows in self.checkpoint.resume({**settings(), "seed": self.seed}):
-                ledger.restore(schedule.admit(rows))
-        if schedule.left.any():
-            with ExitStack() as stack:
-                stack.enter_context(threadpool_limits(1))
-                self._drive(jobs, schedule, ledger, stack)
-        return ledger.table()
+            ledger.restore(self.checkpoint.resume({**settings(), "seed": self.seed}, jobs[0]))
+        with ExitStack() as stack:
+            work = _Work(self, jobs, ledger, stack)
+            count = min(FIRST_LOOK, self.replicates) if enough else self.replicates
+            work.reach(count)
+            while enough and count < self.replicates and not enough(ledger.rows(count)):
+                count = min(2 * count, self.replicates)
+                work.reach(count)
+        return ledger.table(count)
 
-    def _drive(
-        self, jobs: Sequence[Job], schedule: Schedule, ledger: Ledger, stack: ExitStack
+
+class _Work:
+    """A run starts in this process, and moves to a pool once that is worth starting."""
+
+    def __init__(
+        self, runner: Runner, jobs: Sequence[Job], ledger: Ledger, stack: ExitStack
     ) -> None:
-        meter = Meter(len(jobs) * self.replicates, self.progress)
-        stack.callback(meter.close)
+        self._jobs, self._ledger, self._stack, self._n_jobs = jobs, ledger, stack, runner.n_jobs
+        self._pace = Pace([job.batch_size for job in jobs])
+        stack.enter_context(threadpool_limits(1))
+        self._meter = stack.enter_context(Meter(runner.progress))
         stack.callback(ledger.save)  # Also after Ctrl-C.
-        pool = stack.enter_context(cluster_pool(jobs, self.client)) if self.client else None
-        undecided = pool is None and self.n_jobs != 1
-        pending: set[Future[Outcome]] = set()
-        while schedule.left.any():
-            seconds = schedule.seconds_left()
-            # A new process would repeat the first task's compiling, so that counts against it.
-            if undecided and ledger.sound and seconds > START_SECONDS + schedule.one_off:
-                undecided, pool = False, self._local_pool(jobs, schedule, stack)
-            workers = pool.size() + pool.helped if pool else 1
-            meter.update(int(schedule.left.sum()), seconds / workers, workers)
-            for outcome in _step(jobs, schedule, pool, workers, pending):
-                schedule.record(outcome)
-                ledger.add(schedule.admit(outcome.rows))
-        meter.update(0, 0, 1)
+        self._pool = cluster_pool(jobs, runner.client, stack) if runner.client else None
+        self._undecided = runner.n_jobs != 1 and not runner.client
 
-    def _local_pool(self, jobs: Sequence[Job], schedule: Schedule, stack: ExitStack) -> Pool | None:
-        from joblib import cpu_count
+    def reach(self, count: int) -> None:
+        """Compute what is missing of each cell's first `count` replicates."""
+        tasks = self._pace.tasks(self._ledger.aim(count))
+        self._show()
+        while not self._pool and (task := next(tasks, None)):
+            self._receive(perform(self._jobs, task))
+        if self._pool:
+            self._pool.run(tasks, self._receive)
+        if self._ledger.left.any():
+            raise RuntimeError("A job returned no rows for some of its replicates.")
 
-        processes = self.n_jobs if self.n_jobs > 0 else cpu_count() + 1 + self.n_jobs
-        processes = min(processes, schedule.batches_left)
-        if processes < 2 or current_process().daemon:  # A daemon may not have children.
-            return None
-        try:
-            return stack.enter_context(local_pool(jobs, processes))
-        except InputError as error:
-            warn(f"{error} It is running on one core.")
-            return None
+    def _receive(self, outcome: Outcome) -> None:
+        self._pace.record(outcome)
+        self._ledger.add(outcome.rows)
+        left = self._ledger.left
+        # Each new process repeats the first task's compiling, while this one waits.
+        long = self._pace.seconds(left) > START_SECONDS + 2 * self._pace.warm_up()
+        if long and self._undecided and self._ledger.sound:
+            self._undecided = False
+            batches = int(np.ceil(left / [job.batch_size or 1 for job in self._jobs]).sum())
+            self._pool = local_pool(self._jobs, self._n_jobs, batches, self._stack)
+        self._show()
 
-
-def _step(
-    jobs: Sequence[Job],
-    schedule: Schedule,
-    pool: Pool | None,
-    workers: int,
-    pending: set[Future[Outcome]],
-) -> list[Outcome]:
-    """Top the pool up, do a task here if that is allowed, and collect whatever has finished."""
-    own = schedule.next(workers) if pool is None or pool.helped else None
-    if pool:
-        # A second task in hand keeps a worker busy, but near the end it would keep others idle.
-        depth = 2 if schedule.batches_left > 3 * workers else 1
-        while len(pending) < depth * (workers - pool.helped) and (task := schedule.next(workers)):
-            pending.add(pool.submit(task))
-    outcomes = [perform(jobs, own)] if own else []
-    if not own and not pending:
-        raise RuntimeError("A job returned no rows for some of its replicates.")
-    finished = wait(pending, 0 if own else 1, FIRST_COMPLETED).done
-    pending -= finished
-    return outcomes + [future.result() for future in finished]
+    def _show(self) -> None:
+        left, workers = self._ledger.left, self._pool.size() if self._pool else 1
+        self._meter.update(self._ledger.total, int(left.sum()), self._pace.seconds(left), workers)

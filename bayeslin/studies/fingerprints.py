@@ -1,5 +1,6 @@
 """Digests that tell whether two runs are the same study, in any process and on any day."""
 
+import copyreg
 import dis
 import hashlib
 import site
@@ -15,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.errors import InputError
-from bayeslin.models.regression.solution import Solution
-from bayeslin.models.regression.specification import Specification
 
 
 def fingerprint(value: Any) -> str:
     """A digest of data, or of a function with the code and the values that it refers to.
 
     Comments, line numbers and file names do not count. Installed code counts by its name alone.
+    Any other object counts by its class's name and its pickled state. One that holds caches, or
+    whose fields may change between versions, defines `fingerprint_state()` to stand for that state.
     """
     try:
         return _digest(value, {}).hex()
@@ -33,7 +34,7 @@ def fingerprint(value: Any) -> str:
         ) from None
 
 
-def model_settings(spec: Specification) -> list[Any]:
+def model_settings(spec: Any) -> list[Any]:
     """What the user chose, the table apart. Nothing computed, which could vary by machine."""
     design, family, prior = spec.design, spec.family, spec.prior
     return [
@@ -87,9 +88,9 @@ def _parts(value: Any) -> list[Any]:
             return ["table", *((name, _column(column)) for name, column in value.items())]
         case pd.Series():
             return [value.index.tolist(), _column(value)]
-        case Solution():
+        case _ if type(value).__name__ == "Solution":
             return [value.spec]
-        case Specification():
+        case _ if type(value).__name__ == "Specification":
             return [model_settings(value), value.design.table]
         case ModuleType():
             return [value.__name__]
@@ -112,6 +113,8 @@ def _parts(value: Any) -> list[Any]:
             return [value.__bases__, kept]
         case type():
             return [value.__name__]
+    if hasattr(type(value), "fingerprint_state"):  # Laid out as `__reduce_ex__` would lay it out.
+        return [vars(copyreg)["__newobj__"], (type(value),), value.fingerprint_state(), None, None]
     if hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     try:

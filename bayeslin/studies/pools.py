@@ -3,33 +3,100 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from contextlib import ExitStack, suppress
+from itertools import islice
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 import cloudpickle
 
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, warn
 from bayeslin.studies import worker
 from bayeslin.studies.fingerprints import is_installed
-from bayeslin.studies.tasks import Job, Outcome, Task
+from bayeslin.studies.tasks import ALONE, Job, Outcome, Task
 
-_THREADS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-_MOST_HELPED = 4
-"""With more processes than this, handing out tasks promptly is worth a core."""
+type Receiver = Callable[[Outcome], None]
 
 
-@dataclass(frozen=True)
-class Pool:
-    submit: Callable[[Task], Future[Outcome]]
+class Pool(NamedTuple):
+    run: Callable[[Iterator[Task], Receiver], None]
     size: Callable[[], int]
-    """How many workers it has now."""
-    helped: bool
-    """Whether the calling process takes tasks too."""
+
+
+def local_pool(jobs: Sequence[Job], n_jobs: int, most: int, stack: ExitStack) -> Pool | None:
+    """Workers that end with `stack`; None if this process must do the work alone."""
+    from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+    from joblib.externals.loky import get_reusable_executor
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        with warnings.catch_warnings(action="ignore"):  # A daemon, for one, may have no children.
+            processes = min(effective_n_jobs(n_jobs), most)
+        if processes < 2:
+            return None
+        try:
+            start = {"initializer": worker.start, "initargs": (_packed(jobs), os.getpid())}
+        except InputError as error:
+            warn(f"{error} It is running on one core.")
+            return None
+        parallel = Parallel(processes, return_as="generator_unordered", batch_size=1, **start)
+
+    def run(tasks: Iterator[Task], receive: Receiver) -> None:
+        outcomes = parallel(map(delayed(worker.work), tasks))
+        try:
+            for outcome in outcomes:
+                receive(outcome)
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib would count the tasks dropped.
+                outcomes.close()
+
+    stack.enter_context(ALONE)
+    # joblib would keep the workers, with their copies of the data, for five minutes.
+    stack.callback(lambda: get_reusable_executor(reuse=True).shutdown(kill_workers=True))
+    return Pool(run, lambda: processes)
+
+
+def check_client(client: Any) -> None:
+    """Whoever holds a client has imported `distributed` already."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None or not isinstance(client, distributed.Client):
+        raise InputError(f"client must be a distributed.Client; got {type(client).__name__}.")
+    if client.status != "running":
+        raise InputError(f"The Dask client is {client.status}. Connect a new one.")
+
+
+def cluster_pool(jobs: Sequence[Job], client: Any, stack: ExitStack) -> Pool:
+    """Not through joblib, whose Dask backend computes in the caller if the cluster has one worker.
+    A plugin carries the jobs, so a worker that joins or restarts gets them too."""
+    from distributed import WorkerPlugin, as_completed
+
+    class Delivery(WorkerPlugin):
+        def __init__(self, parcel: worker.Parcel) -> None:
+            self.parcel = parcel
+
+    def size() -> int:
+        return max(len(client.nthreads()), 1)
+
+    def run(tasks: Iterator[Task], receive: Receiver) -> None:
+        while True:  # Tasks are cut as they are needed, by the latest timings: two to a worker.
+            for task in islice(tasks, max(2 * size() - running.count(), 0)):
+                running.add(client.submit(worker.work_on_cluster, name, task, pure=False))
+            if running.is_empty():
+                return
+            for future in running.next_batch():
+                receive(future.result())
+
+    def withdraw() -> None:
+        with suppress(Exception):  # A worker that has just died must not cost the study its result.
+            client.cancel(list(running.futures))
+            client.unregister_worker_plugin(name)
+
+    name, running = f"bayeslin-{uuid4().hex}", as_completed(loop=client.loop)
+    client.register_plugin(Delivery(_packed(jobs)), name)
+    stack.callback(withdraw)
+    return Pool(run, size)
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -48,7 +115,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def packed(jobs: Sequence[Job]) -> worker.Parcel:
+def _packed(jobs: Sequence[Job]) -> worker.Parcel:
     buffer = io.BytesIO()
     try:
         _Pickler(buffer).dump(list(jobs))
@@ -58,48 +125,3 @@ def packed(jobs: Sequence[Job]) -> worker.Parcel:
             "inside the function that uses them."
         ) from error
     return worker.Parcel(buffer.getvalue())
-
-
-@contextmanager
-def local_pool(jobs: Sequence[Job], processes: int) -> Iterator[Pool]:
-    """The caller is one of a few `processes`: it is warm, and works while the others start."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    helped = processes <= _MOST_HELPED
-    executor = ProcessPoolExecutor(
-        processes - helped,
-        initializer=worker.start,
-        initargs=(packed(jobs), os.getpid()),
-        env={f"{library}_NUM_THREADS": "1" for library in _THREADS},
-    )
-    try:
-        yield Pool(partial(executor.submit, worker.work), lambda: processes - helped, helped)
-    finally:
-        executor.shutdown(kill_workers=True)
-
-
-def check_client(client: Any) -> None:
-    """Whoever holds a client has imported `distributed` already."""
-    distributed = sys.modules.get("distributed")
-    if distributed is None or not isinstance(client, distributed.Client):
-        raise InputError(f"client must be a distributed.Client; got {type(client).__name__}.")
-    if client.status != "running":
-        raise InputError(f"The Dask client is {client.status}. Connect a new one.")
-
-
-@contextmanager
-def cluster_pool(jobs: Sequence[Job], client: Any) -> Iterator[Pool]:
-    """A plugin carries the jobs, so a worker that joins or restarts gets them too."""
-    from bayeslin.studies.cluster import Delivery, work
-
-    delivery, executor = Delivery(packed(jobs)), client.get_executor(pure=False)
-    client.register_plugin(delivery)
-    try:
-        yield Pool(
-            partial(executor.submit, work, delivery.name),
-            lambda: max(len(client.nthreads()), 1),
-            False,
-        )
-    finally:
-        executor.shutdown(wait=False)
-        delivery.withdraw(client)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeslin.errors import InputError
 from bayeslin.studies.fingerprints import is_installed
+from bayeslin.studies.format_1 import STORED, UNSHARED, reconciled
 
 MAX_ROWS = 20_000_000
 """About 2 GB."""
@@ -53,10 +54,12 @@ def assembled(frames: Sequence[pd.DataFrame], replicates: int) -> pd.DataFrame:
     numbers = rows["replicate"].to_numpy()
     order = np.lexsort((numbers, rows["cell"].to_numpy()))
     rows = rows.take(order[numbers[order] < replicates]).reset_index(drop=True)
+    if STORED in rows:
+        rows = reconciled(rows)
     if "error" in rows:
         rows = _completed(rows, replicates)
     unused = [name for name in _OPTIONAL if name in rows and rows[name].isna().all()]
-    rest = sorted(set(rows) - {*_LEADING, *_BLANKS, *unused})
+    rest = sorted(set(rows) - {*_LEADING, *_BLANKS, *unused, STORED})
     leading = [name for name in _LEADING if name in rows or name in _NUMBERS]
     rows = rows.reindex(columns=[*leading, *rest, "note", "error"])
     return rows.assign(
@@ -73,28 +76,38 @@ def _labels(column: pd.Series, blank: str) -> pd.Categorical:
 
 def _completed(rows: pd.DataFrame, replicates: int) -> pd.DataFrame:
     """A replicate that raised has one row, with no target. Give it a miss for each interval that
-    its method gave elsewhere, and likewise a replicate that left one out."""
-    unit = [name for name in ("cell", "method") if name in rows]
+    its method gave elsewhere, and likewise a replicate that left one out. Replicates from a
+    checkpoint of format 1 had other kinds to give, so they are compared among themselves."""
+    place = [name for name in ("cell", STORED) if name in rows]
+    unit = [*place, "method"] if "method" in rows else place
     key = [*unit, "target", "interval"]
     raised = rows["target"].isna()
     given = rows[~raised]
     kinds = given[key].drop_duplicates()
     if not raised.any() and len(given) == len(kinds) * replicates:
         return rows
-    # Where a method never worked, borrow its targets from the first cell in which it did.
     units = rows[unit].drop_duplicates().assign(_order=lambda table: range(len(table)))
     idle = units[unit][
         ~pd.MultiIndex.from_frame(units[unit]).isin(pd.MultiIndex.from_frame(kinds[unit]))
     ]
-    first = kinds.groupby(unit[1:] or np.zeros(len(kinds)), observed=True)["cell"].transform("min")
-    lent = kinds[kinds["cell"] == first].drop(columns="cell")
-    borrowed = idle.merge(lent, on="method") if "method" in unit else idle.merge(lent, how="cross")
-    kinds = units.merge(pd.concat([kinds, borrowed]), on=unit).sort_values("_order", kind="stable")
-    full = pd.DataFrame({"replicate": range(replicates)}).merge(kinds[key], how="cross")
-    full = full.sort_values("cell", kind="stable").merge(
-        given, "left", [*key, "replicate"], indicator=True
-    )
+    kinds = units.merge(pd.concat([kinds, _borrowed(idle, kinds)]), on=unit)
+    kinds = kinds.sort_values("_order", kind="stable")
+    full = rows[[*place, "replicate"]].drop_duplicates().merge(kinds[key], on=place)
+    full = full.merge(given, "left", [*key, "replicate"], indicator=True)
     causes = full[[*unit, "replicate"]].merge(rows[raised], "left", [*unit, "replicate"])["error"]
     full["error"] = causes.astype(object).fillna("no interval was returned for this target")
     full["error"] = full["error"].where(full.pop("_merge") == "left_only", "")
     return full
+
+
+def _borrowed(idle: pd.DataFrame, kinds: pd.DataFrame) -> pd.DataFrame:
+    """Where a method never worked, it missed the intervals of the first cell in which it did."""
+    lenders = [name for name in (STORED, "method") if name in kinds] or np.zeros(len(kinds))
+    first = kinds.groupby(lenders, observed=True)["cell"].transform("min")
+    lent = kinds[kinds["cell"] == first].drop(columns="cell").rename(columns={STORED: "_lender"})
+    offers = idle.merge(lent, on="method") if "method" in idle else idle.merge(lent, how="cross")
+    if STORED in idle:
+        offers = offers[
+            (offers.pop("_lender") == offers[STORED]) | ~offers["interval"].isin(UNSHARED)
+        ]
+    return offers.drop_duplicates()

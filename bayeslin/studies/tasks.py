@@ -1,18 +1,19 @@
-"""The unit of work: some consecutive batches of one cell's job."""
+"""The unit of work: some batches of one cell's job."""
 
+import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
 from bayeslin.studies.rows import described, stacked
 
-_FIRST_BATCH = 32
 ALONE = threading.RLock()
-"""Warning filters, BLAS limits and a model's caches are shared by all of a process's threads."""
+"""Warning filters, BLAS limits and joblib's workers are shared by all of a process's threads."""
 INSIDE_TASK = ContextVar("inside_task", default=False)
 
 
@@ -36,18 +37,6 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def batch_at(replicate: int, size: int) -> range:
-    """The batch that holds a replicate. Rounding depends on its mates, so they are always the same,
-    even past a study's end; the first batches are small, so that a short study wastes little."""
-    start = 0
-    while (length := max(start, _FIRST_BATCH)) < size:
-        if replicate < start + length:
-            return range(start, start + length)
-        start += length
-    start += (replicate - start) // size * size
-    return range(start, start + size)
-
-
 def perform(jobs: Sequence[Job], task: Task) -> Outcome:
     with ALONE:
         token, start = INSIDE_TASK.set(True), time.perf_counter()
@@ -62,10 +51,33 @@ def perform(jobs: Sequence[Job], task: Task) -> Outcome:
 def _guarded(job: Job, batch: range) -> list[pd.DataFrame]:
     """If a batch raises, its replicates are tried one by one, and only the guilty are lost."""
     try:
-        return [job(batch)]
+        with _interruptible():
+            return [job(batch)]
     except MemoryError:
         raise  # It is the machine's failure, and must not be stored as the replicate's.
     except Exception as error:
         if len(batch) == 1:
             return [pd.DataFrame({"replicate": batch, "error": described(error)})]
     return [rows for each in batch for rows in _guarded(job, range(each, each + 1))]
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Raises Ctrl-C again if the block swallowed it, as samplers do, and kept half a result."""
+    ours = threading.current_thread() is threading.main_thread()
+    if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed = []
+
+    def press(*_: Any) -> None:
+        pressed.append(KeyboardInterrupt())
+        raise pressed[0]
+
+    signal.signal(signal.SIGINT, press)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise pressed[0]

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 import time
 from functools import cached_property
@@ -38,6 +39,7 @@ _parcel: Parcel
 def start(parcel: Parcel, parent: int) -> None:
     global _parcel
     _parcel = parcel
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends the workers.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
@@ -45,8 +47,14 @@ def work(task: "Task") -> "Outcome":
     return _parcel.perform(task)
 
 
+def work_on_cluster(plugin: str, task: "Task") -> "Outcome":
+    from distributed import get_worker
+
+    return get_worker().plugins[plugin].parcel.perform(task)  # type: ignore[attr-defined]
+
+
 def _end_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers."""
+    """A parent that is killed outright cannot stop its workers, and joblib's would wait on."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

@@ -37,9 +37,9 @@ class FakeJob:
         return pd.DataFrame(columns | {"pid": os.getpid(), "call": len(self.calls)})
 
 
-def run(job, replicates, *, traced=False, **options):
+def run(job, replicates, *, traced=False, enough=None, **options):
     runner = Runner.checked(replicates, **{"seed": 1, "n_jobs": 1} | options)
-    rows = runner.run([job], lambda: {"kind": "fake"})
+    rows = runner.run([job], lambda: {"kind": "fake"}, enough)
     return rows if traced else rows.drop(columns=["pid", "call"])
 
 

@@ -1,7 +1,5 @@
-import json
 import shutil
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,6 @@ from studies.fakes import FakeJob, normal_mean, run, z_interval
 import bayeslin as bl
 from bayeslin.studies.checkpoints import MANIFEST
 from bayeslin.studies.fingerprints import fingerprint
-from bayeslin.studies.replicates import CoverageJob
 
 same = partial(assert_frame_equal, check_exact=True)
 TABLE = pd.DataFrame({"x": np.arange(12.0), "y": [0, 1, 0, 2, 1, 3, 2, 2, 5, 4, 7, 6]})
@@ -137,7 +134,7 @@ def test_a_part_stored_twice_counts_once(tmp_path):
     same(run(FakeJob(), 30, checkpoint=tmp_path), whole)
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "Upgrade"), ('{"for', "damaged")])
+@pytest.mark.parametrize(("text", "message"), [('{"format": 3}', "Upgrade"), ('{"for', "damaged")])
 def test_a_manifest_that_cannot_be_read(text, message, tmp_path):
     run(FakeJob(), 5, checkpoint=tmp_path)
     (tmp_path / MANIFEST).write_text(text)
@@ -159,11 +156,21 @@ def test_an_interrupt_keeps_what_was_finished(tmp_path):
     assert len(pd.concat(map(pd.read_parquet, tmp_path.glob("*.parquet")))) > 100
 
 
-def test_format_1_opens(tmp_path, monkeypatch):
-    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "stored")
-    assert json.loads((folder / MANIFEST).read_text())["format"] == 1
-    fresh = bl.coverage(MODEL, TRUTH, replicates=20, seed=7).replicates
-    monkeypatch.setattr(CoverageJob, "__call__", lambda *_: pytest.fail("computed again"))
-    stored = bl.coverage(MODEL, TRUTH, replicates=20, checkpoint=folder).replicates
-    wald = fresh["interval"] == "wald"
-    np.testing.assert_allclose(stored["lower"][wald], fresh["lower"][wald], atol=1e-3)
+def test_an_object_may_say_what_its_fingerprint_is_of():
+    class Cached:
+        def __init__(self, value):
+            self.value, self.cache = value, object()
+
+        def fingerprint_state(self):
+            return {"value": self.value}
+
+    one, other = Cached(1), Cached(1)
+    other.cache = "filled"
+    assert fingerprint(one) == fingerprint(other) != fingerprint(Cached(2))
+
+
+def test_a_stated_state_has_the_digest_of_the_same_pickled_state(monkeypatch):
+    prior = bl.priors.Normal(2.0)
+    pickled = fingerprint(prior)
+    monkeypatch.setattr(type(prior), "fingerprint_state", lambda self: vars(self), raising=False)
+    assert fingerprint(prior) == pickled

@@ -69,10 +69,25 @@ def test_a_worker_gets_its_job_once_and_one_blas_thread(eager):
 
     rows = run(Counting(pause=0.02), 800, n_jobs=2, traced=True)
     theirs = rows[rows["pid"] != os.getpid()]
-    assert theirs["pid"].nunique() == 1
-    assert (np.diff(theirs["call"][::8]) == 1).all()
+    assert theirs["pid"].nunique() in (1, 2)
+    for pid, own in theirs.groupby("pid"):
+        assert (np.diff(own["call"][::8]) == 1).all()
+        assert not psutil.pid_exists(int(pid))
     assert (rows["threads"] == 1).all()
-    assert not psutil.pid_exists(int(theirs["pid"].iloc[0]))
+
+
+def test_adding_replicates_keeps_the_workers_and_the_rows(eager):
+    seen = []
+    rows = run(
+        FakeJob(pause=0.002),
+        10_000,
+        n_jobs=2,
+        traced=True,
+        enough=lambda rows: seen.append(len(rows)) or len(rows) > 1500,
+    )
+    assert seen == [500, 1000, 2000]
+    assert len(set(rows["pid"]) - {os.getpid()}) in (1, 2)
+    same(rows.drop(columns=["pid", "call"]), run(FakeJob(), 2000))
 
 
 def test_a_study_that_cannot_be_sent_runs_here(eager):
@@ -89,6 +104,11 @@ def test_dask_gives_the_same_coverage(on_one_core, client, monkeypatch):
     same(coverage(client=client).replicates, on_one_core)
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "bayeslin" not in str(plugins)
+
+
+def test_a_cluster_stops_when_there_are_enough(client):
+    rows = run(FakeJob(), 10_000, client=client, enough=lambda rows: len(rows) > 500)
+    same(rows, run(FakeJob(), 1000))
 
 
 def test_killing_a_dask_worker_loses_nothing(client, tmp_path):
@@ -160,13 +180,57 @@ def test_kill_9_then_resume(tmp_path):
         scope["scenario"], scope["grid"], scope["methods"], replicates=100, seed=5, n_jobs=1
     )
     same(pd.read_parquet(out), whole.replicates)
+    wait_for_the_end_of(helpers)
 
-    def alive(helper):
+
+def wait_for_the_end_of(processes):
+    def alive(process):
         try:
-            return helper.status() != psutil.STATUS_ZOMBIE
+            return process.status() != psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return False
 
-    while any(map(alive, helpers)):
+    deadline = time.monotonic() + 60
+    while any(map(alive, processes)):
         assert time.monotonic() < deadline, "a worker outlived its parent"
         time.sleep(0.1)
+
+
+STUCK = """
+import os, pathlib, signal, sys, time
+import bayeslin as bl
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
+parent, folder = os.getpid(), pathlib.Path(sys.argv[1])
+
+def slow(table):
+    if os.getpid() != parent:
+        (folder / f"busy-{os.getpid()}").touch()
+    time.sleep(0.05 if os.getpid() == parent else 600)
+    return -1.0, 1.0
+
+try:
+    bl.study(bl.scenarios.glm, {"n": [9], "p": [1]}, {"slow": slow}, n_jobs=2,
+             checkpoint=folder / "work", progress=False)
+except KeyboardInterrupt:
+    import psutil
+    print(sum(psutil.pid_exists(int(each.name[5:])) for each in folder.glob("busy-*")), "left")
+"""
+
+
+def test_ctrl_c_ends_busy_workers_and_keeps_the_checkpoint(tmp_path):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", STUCK, tmp_path]
+    with subprocess.Popen(command, start_new_session=True, **pipes) as study:
+        try:
+            deadline = time.monotonic() + 120
+            while len(list(tmp_path.glob("busy-*"))) < 2:
+                assert study.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            os.killpg(study.pid, signal.SIGINT)  # As a terminal does.
+            assert study.communicate(timeout=60) == ("0 left\n", "")
+        finally:
+            study.kill()
+    kept = pd.concat(map(pd.read_parquet, (tmp_path / "work").glob("part-*")))
+    assert sorted(kept["replicate"]) == list(range(len(kept)))
+    assert len(kept) > 1 and (kept["upper"] == 1).all()
