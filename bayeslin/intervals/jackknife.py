@@ -1,0 +1,119 @@
+"""The one-step jackknife over rows or clusters, with Hansen's adjustment for few of them.
+
+In the scale of the working weights, let a be a target's row of the pseudo-inverse, e the residuals
+and H the hat matrix. Column g of A is (I - H_gg)^-1 a_g on unit g's rows, and zero elsewhere. The
+standard error is |A'e|: HC3 for rows, CR3 for clusters. With M = A'(I - H)A, dividing it by
+sqrt(tr M) / |a| removes its bias under the model, and (tr M)^2 / tr M^2 is Satterthwaite's degrees
+of freedom. Neither H nor M is formed: time and memory are linear in the rows.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.intervals.deletions import Deletions
+from bayeslin.intervals.linearised import (
+    CARRIED,
+    SINGULAR,
+    Linearised,
+    Traces,
+    Units,
+    overlap,
+)
+
+_ENTRIES = 2**17
+"""Members are taken a few at a time, so that arrays over their targets and rows stay in cache."""
+_LOOSE = 2e-3
+"""A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
+
+
+@dataclass(frozen=True, eq=False)
+class Jackknife:
+    """By member and target. All are NaN where one row or cluster carries the target."""
+
+    se: Floats
+    adjusted: Floats
+    """The half-width of an interval is this times Student's quantile on `df`."""
+    df: Floats
+
+    @classmethod
+    def blank(cls, batch: int, q: int) -> Self:
+        return cls(*np.full((3, batch, q), np.nan))
+
+    def put(self, members: Ints | slice, other: Self) -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[members] = theirs
+
+
+@numerical
+def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
+    """Of every member and target. Unless `adjust`, only `se` is computed, which is quicker."""
+    (_, p, n), q = fit.t.shape, fit.gradient.shape[1]
+    out = Jackknife.blank(len(fit), q)
+    deletions = None if units.plain_rows else Deletions(units, n, p)
+    geometry = (fit.t, fit.weight, fit.covariance, fit.gradient, fit.copies, fit.direction)
+    shared = all(part is None or len(part) == 1 for part in geometry)
+    count = len(fit) if shared else max(_ENTRIES // (n * (max(p, q) if deletions else q)), 1)
+    for start in range(0, len(fit), count):
+        members = slice(start, start + count)
+        variance, traces = (deletions or _by_rows)(fit.take(members), adjust)
+        out.se[members] = np.sqrt(variance)
+        if traces:
+            out.adjusted[members] = np.sqrt(variance * traces.variance / traces.first)
+            out.df[members] = np.maximum(traces.first**2 / np.abs(traces.second), 1)
+    out.df[np.isnan(out.adjusted)] = np.nan
+    return out
+
+
+def _by_rows(fit: Linearised, adjust: bool) -> tuple[Floats, Traces | None]:
+    spread = np.vecdot(fit.covariance @ fit.t, fit.t, axis=1) if fit.spread is None else fit.spread
+    leverage = fit.weight * spread
+    copies = np.ones(1) if fit.copies is None else fit.copies
+    counted = (copies > 0) & (leverage < 1 - SINGULAR)
+    inflation = np.where(counted, 1 / (1 - leverage), 0)
+    moves = _times(fit.response, fit.t)
+    if (further := fit.further()) is None:
+        squares = np.square(moves, out=moves)
+        variance = _totals(squares, copies * (fit.score * inflation) ** 2)
+    else:
+        pulls = moves * (fit.score * inflation)[:, None] + further
+        variance = _totals(pulls * pulls, copies * np.ones_like(leverage))
+        squares = np.square(moves, out=moves)
+    if (alone := (copies > 0) & ~counted).any():
+        response = fit.gradient @ fit.covariance
+        share = _totals(_times(response, fit.t) ** 2, fit.weight * alone)
+        variance = np.where(share > CARRIED * np.vecdot(response, fit.gradient), np.nan, variance)
+    if not adjust:
+        return variance, None
+
+    whole = copies * fit.weight
+    own, first = _totals(squares, whole), _totals(squares, whole * inflation)
+    fourths = squares * squares
+    second = _totals(fourths, whole * fit.weight * inflation**2)
+    # M's entries off the diagonal add at most `room`, and cost p times as much to sum.
+    room = _totals(fourths, whole * fit.weight * inflation**3 * leverage)
+    loose = room > _LOOSE * first**2
+    for member in np.flatnonzero(loose.any(axis=1)):
+        t, root, weight, mass, factor, square, own_leverage = (
+            part[member % len(part)]
+            for part in (fit.t, fit.root, fit.weight, whole, inflation, squares, leverage)
+        )
+        square = square[loose[member]] * factor**2
+        pairs = overlap(root.T @ t, square * mass * weight)
+        pairs -= square**2 @ (mass * weight * own_leverage**2)
+        room[member, loose[member]] = np.clip(pairs, 0, room[member, loose[member]])
+    return variance, Traces(own, first, second + room)
+
+
+def _times(vectors: Floats, t: Floats) -> Floats:
+    """`vectors @ t`, as one product if the members share their design."""
+    if len(t) > 1:
+        return vectors @ t
+    return (vectors.reshape(-1, vectors.shape[-1]) @ t[0]).reshape(*vectors.shape[:2], -1)
+
+
+def _totals(values: Floats, weights: Floats) -> Floats:
+    """Sums over rows of `values` (batch, q, n) times `weights` (batch, n)."""
+    return weights @ values[0].T if len(values) == 1 else np.matvec(values, weights)

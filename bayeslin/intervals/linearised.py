@@ -1,0 +1,126 @@
+"""A batch of fits as weighted least squares, and the units that the jackknife deletes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.gaussian import cholesky, positive
+
+SINGULAR = 1e-8
+"""A unit with a leverage this close to one determines some direction by itself."""
+CARRIED = 1e-9
+"""The share of a target's variance in such directions that is more than rounding error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What the data's independent pieces are: rows, unless there are `clusters`."""
+
+    clusters: Ints | None = None
+    """(n,): each row's cluster, numbered from zero without gaps."""
+    strata: Ints | None = None
+    """(n,): each row's stratum, likewise. A cluster lies in one stratum."""
+    sampling: Floats | None = None
+    """(n,): sampling weights, which `weight` and `score` must already include."""
+
+    @property
+    def plain_rows(self) -> bool:
+        return self.clusters is None and self.strata is None and self.sampling is None
+
+    def codes(self, n: int) -> Ints:
+        return np.arange(n) if self.clusters is None else self.clusters
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    """Every array has a leading axis over members, of length one if they all share it.
+
+    Row i adds `score[i] x[i]` to the estimating equation, and `weight[i] x[i] x[i]'` to its slope.
+    For least squares these are the residual and one.
+    """
+
+    t: Floats
+    """(batch, p, n): the design, one column per row of the array."""
+    weight: Floats
+    """(batch, n)."""
+    score: Floats
+    """(batch, n)."""
+    covariance: Floats
+    """(batch, p, p): the inverse of X' diag(weight) X over all copies, plus any ridge."""
+    gradient: Floats
+    """(batch, q, p): the targets, as weights on the coefficients."""
+    copies: Floats | None = None
+    """(batch, units): how many independent units each row or cluster stands for. Its `weight` and
+    `score` are those of one copy."""
+    direction: Floats | None = None
+    """(batch, q, P): how each estimate answers to the score, if not by `gradient @ covariance`.
+    With further parameters, or where the observed information differs, P >= p."""
+    rest: Floats | None = None
+    """(batch, k, n): further scores, for the last k of those P. They are given no leverage."""
+    spread: Floats | None = None
+    """(batch, n): each row's x' covariance x, if it is already known."""
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def take(self, members: slice) -> Self:
+        parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        varying = {name: part for name, part in parts.items() if part is not None and len(part) > 1}
+        return replace(self, **{name: part[members] for name, part in varying.items()})
+
+    @cached_property
+    def root(self) -> Floats:
+        """`root' x` is a row in coordinates where the information is the identity."""
+        return cholesky(self.covariance)
+
+    @cached_property
+    def response(self) -> Floats:
+        """The coefficients' part of `direction`."""
+        if self.direction is None:
+            return self.gradient @ self.covariance
+        return self.direction[..., : self.t.shape[1]]
+
+    def further(self) -> Floats | None:
+        """(batch, q, n): each row's pull on each estimate through `rest`."""
+        if self.rest is None or self.direction is None:
+            return None
+        return self.direction[..., -self.rest.shape[1] :] @ self.rest
+
+
+class Traces(NamedTuple):
+    """By member and target. If the model is right, the jackknife's variance is a quadratic form
+    in independent errors, with matrix M."""
+
+    variance: Floats
+    """The estimate's own variance, in the same units."""
+    first: Floats
+    """tr M."""
+    second: Floats
+    """tr M^2."""
+
+
+def overlap(whitened: Floats, values: Floats) -> Floats:
+    """The sum over pairs of rows of values[i] values[j] (z[i]' z[j])^2, without forming the pairs.
+
+    `whitened` is (p, n), with z[i] in column i, and `values` is (q, n).
+    """
+    p, n = whitened.shape
+    if len(values) * p * p < n * (p + len(values)):
+        return np.array([np.square((whitened * row) @ whitened.T).sum() for row in values])
+    blocks = (slice(i, i + p) for i in range(0, n, p))  # many targets: a strip of pairs at a time
+    return sum(
+        np.vecdot(values @ np.square(whitened.T @ whitened[:, rows]), values[:, rows])
+        for rows in blocks
+    )
+
+
+def invertible(matrices: Floats) -> Floats:
+    """Safely positive definite, so that one member's overflow or lost rank cannot stop a batch."""
+    finite = np.isfinite(matrices.sum(axis=(1, 2), keepdims=True))
+    eye = np.eye(matrices.shape[1])
+    return positive(matrices if finite.all() else np.where(finite, matrices, eye)) * (
+        1 + 1e-14 * eye
+    )
