@@ -15,7 +15,7 @@ from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
 from bayeslin.data.formula import Formula, Random, Smooth, read_formula
 from bayeslin.data.groups import Absorbed, Grouping, crossed
-from bayeslin.data.matrix import Layout, check_nesting, evaluate_variables, learn_layout
+from bayeslin.data.matrix import Layout, evaluate_variables, model_matrix
 from bayeslin.data.quoting import tidy
 from bayeslin.data.rank import full_rank_factor
 from bayeslin.data.records import Design, SmoothTerm, read_trials, total_offset
@@ -99,8 +99,7 @@ def build_design(
 
     n = len(y)
     values = evaluate_variables(parts, scope)
-    check_nesting(parts, values)
-    layout = learn_layout(parts.terms, values)
+    x, layout = model_matrix(parts.terms, values, n)
     names = layout.names
     if n < len(names):
         raise InputError(
@@ -109,12 +108,11 @@ def build_design(
         )
     offset = total_offset(parts, scope)
     smooths = tuple(_smooth_term(smooth, scope) for smooth in parts.smooths)
-    group_layouts = tuple(learn_layout(random.terms, values) for random in parts.random)
+    groups = [_grouping(random, values, scope) for random in parts.random]
     absorbed = {":".join(by): crossed(scope.columns, by) for by in parts.absorbed}
-    x = layout.fill(values, n)
     r = full_rank_factor(x, names, _single_precision(table, names))
     if implied:
-        layout = replace(layout, blocks=layout.blocks[1:])
+        layout = layout.without_intercept()
         x, r, names = np.ascontiguousarray(x[:, 1:]), np.linalg.qr(r[:, 1:], mode="r"), names[1:]
     return Design(
         formula=formula,
@@ -147,13 +145,10 @@ def build_design(
         intercept=() in parts.terms and not implied,
         levels={variable.label: factor.levels for variable, factor in layout.factors.items()},
         smooths=smooths,
-        groups=tuple(
-            _grouping(random, each, values, scope)
-            for random, each in zip(parts.random, group_layouts, strict=True)
-        ),
+        groups=tuple(group for group, _ in groups),
         absorbed=tuple(Absorbed(name, f.levels, f.codes) for name, f in absorbed.items()),
-        _group_layouts=group_layouts,
-        _parts=parts,
+        _group_layouts=tuple(each for _, each in groups),
+        parts=parts,
         _layout=layout,
         _state=scope.state,
     )
@@ -318,19 +313,18 @@ def _smooth_term(smooth: Smooth, scope: Scope) -> SmoothTerm:
 
 
 def _grouping(
-    random: Random, layout: Layout, values: Mapping[Expression, Any], scope: Scope
-) -> Grouping:
+    random: Random, values: Mapping[Expression, Any], scope: Scope
+) -> tuple[Grouping, Layout]:
     factor, groups = ":".join(random.by), crossed(scope.columns, random.by)
     if len(groups.levels) < 2:
         raise InputError(f"{factor!r} has one group in the rows used. Remove {random.label}.")
-    x = layout.fill(values, len(scope.rows))
+    x, layout = model_matrix(random.terms, values, len(scope.rows))
     try:
         full_rank_factor(x, layout.names, [])
     except InputError as error:
         raise InputError(f"In {random.label}: {error}") from error
-    return Grouping(
-        random.label, factor, groups.levels, groups.codes, x, layout.names, random.correlated
-    )
+    levels, codes = groups.levels, groups.codes
+    return Grouping(random.label, factor, levels, codes, x, layout.names, random.correlated), layout
 
 
 def _clusters(scope: Scope, name: str, strata: str | None) -> Ints:

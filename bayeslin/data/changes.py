@@ -19,21 +19,22 @@ _NUDGE = 1e-6
 
 def explanatory(design: Design) -> list[str]:
     """The columns that the right-hand side reads, other than in an offset alone."""
-    parts = (*design._parts.variables, *(smooth.variable for smooth in design._parts.smooths))
+    parts = (*design.parts.variables, *(smooth.variable for smooth in design.parts.smooths))
     return list(dict.fromkeys(column for part in parts for column in part.columns))
 
 
 def find_predictor(design: Design, name: Any) -> str:
-    if (column := tidy(str(name))) not in design._parts.predictors:
-        raise unknown("predictor", name, design._parts.predictors)
+    if (column := tidy(str(name))) not in design.parts.predictors:
+        raise unknown("predictor", name, design.parts.predictors)
     return column
 
 
 def levels(design: Design, column: str) -> tuple[Any, ...]:
     """The values of a factor or a 0/1 column, the reference first; none for a measurement."""
-    for variable, factor in design._layout.factors.items():
-        if variable.columns == (column,) and (variable.is_column or variable.argument.is_column):
-            return factor.levels
+    for variable in design.parts.variables:
+        is_factor = variable.label in design.levels and variable.columns == (column,)
+        if is_factor and (variable.is_column or variable.argument.is_column):
+            return design.levels[variable.label]
     values = design.table[column]
     if isinstance(values.dtype, pd.CategoricalDtype):
         return tuple(values.cat.categories)
@@ -51,7 +52,7 @@ def set_to(design: Design, column: str, value: Any) -> Rows:
 
 def derivative(design: Design, column: str) -> tuple[Rows, Rows]:
     """The rows, and the derivative of each of their arrays in a numeric column."""
-    parts = design._parts
+    parts = design.parts
     refusal = InputError(
         f"The mean jumps or is infinitely steep in {column!r}, so it has no average slope. "
         f"Compare two values, as in effects({{{column!r}: (low, high)}})."

@@ -1,4 +1,9 @@
-"""The value of a checked expression on the rows of a table, always in float64."""
+"""The value of a checked expression on the rows of a table, always in float64.
+
+formulaic's `eval` is not used, even on checked text. It takes `(a > 0) + (b > 0)` for "or", and
+`log(-1) > 0` or a misspelt level for false; integers overflow in it, `9**9**9**9` hangs it, and its
+`scale` knows no weights.
+"""
 
 import ast
 from collections.abc import Mapping
@@ -18,7 +23,6 @@ from bayeslin.data.expressions import (
     Expression,
     column_of,
     function_name,
-    options,
     text,
 )
 from bayeslin.errors import InputError, unknown
@@ -36,7 +40,7 @@ class Scope:
     weights: Floats | None = None
     state: dict[str, Any] = field(default_factory=dict)
 
-    def variable(self, expression: Expression) -> Floats | Labels | transforms.Expansion:
+    def variable(self, expression: Expression) -> Floats | Labels | dict[str, Floats]:
         """A linear term's variable: numbers, a factor, or a polynomial's or spline's columns."""
         if expression.function == "C":
             inner = expression.argument
@@ -62,32 +66,30 @@ class Scope:
         self._check_finite(values, expression)
         return values
 
-    def _expansion(self, expression: Expression) -> transforms.Expansion:
-        assert isinstance(expression.node, ast.Call)
-        x = self.numbers(expression.argument)
+    def _expansion(self, expression: Expression) -> dict[str, Floats]:
+        x, function = self.numbers(expression.argument), expression.function or ""
         state = self.state.setdefault(expression.label, {})
         try:
             with np.errstate(all="ignore"):
-                result = transforms.expand(
-                    function_name(expression.node), x, options(expression.node), state, self.weights
-                )
+                columns = transforms.expand(function, x, expression.options, state, self.weights)
         except InputError as error:
             raise InputError(f"Cannot compute {expression.label}. {error}") from error
-        self._check_finite(result.values, expression)
-        return result
+        for column in columns.values():
+            self._check_finite(column, expression)
+        return columns
 
     def _check_finite(self, values: Floats, expression: Expression) -> None:
         usable = np.abs(values) < limits.MAX_MAGNITUDE
         if usable.all():
             return
-        bad = np.flatnonzero(~usable.reshape(len(values), -1).all(axis=1))
+        bad = np.flatnonzero(~usable)
         row = bad[0]
         cells = [
             f"{name} is {column[row]:g}"
             for name in expression.columns
             if not isinstance(column := self.columns[name], Labels)
         ]
-        problem = "too large" if np.isfinite(values[row]).all() else "undefined or infinite"
+        problem = "too large" if np.isfinite(values[row]) else "undefined or infinite"
         raise InputError(
             f"{expression.label} is {problem} in {len(bad):,} row(s), first in row "
             f"{self.rows[row] + 1}{', where ' if cells else ''}{' and '.join(cells)}. "

@@ -1,157 +1,172 @@
-"""The linear terms as one matrix, written straight into its final memory."""
+"""Linear terms as a matrix. formulaic builds it, from variables that are already evaluated."""
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, UserString
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-import formulaic
 import numpy as np
 import pandas as pd
+from formulaic import ModelSpec, SimpleFormula
+from formulaic.parser import types
+from formulaic.transforms import contrasts
 
+from bayeslin.arguments import one_of
 from bayeslin.arrays import Floats
 from bayeslin.data import limits
-from bayeslin.data.columns import Labels
+from bayeslin.data.columns import Labels, label
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
-from bayeslin.data.factors import Factor, coding, learn_factor
 from bayeslin.data.formula import Formula, Term
-from bayeslin.data.transforms import Expansion
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, unknown
 
-# A product of variables, each marked true if it is a factor coded without its reference level.
-type Product = tuple[tuple[Expression, bool], ...]
+_CONTRASTS = {
+    "treatment": contrasts.TreatmentContrasts,
+    "sum": contrasts.SumContrasts,
+    "helmert": contrasts.HelmertContrasts,
+    "diff": contrasts.DiffContrasts,
+    "poly": contrasts.PolyContrasts,
+}
+# formulaic holds a matrix three times over while it builds it, so it is given rows in blocks.
+_CELLS_AT_ONCE = 2**21
 
-_CELLS_AT_ONCE = 2**18
 
+class Factor(NamedTuple):
+    """`levels` has the reference first."""
 
-class Block(NamedTuple):
-    """Adjacent columns that come from one product of a term."""
-
-    term: Term
-    product: Product
-    names: tuple[str, ...]
+    levels: tuple[Any, ...]
+    contrast: str
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """What each column of the matrix is."""
+    """The names of each term's columns, and how each factor is coded."""
 
-    blocks: tuple[Block, ...]
+    columns: Mapping[Term, tuple[str, ...]]
     factors: Mapping[Expression, Factor]
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(name for block in self.blocks for name in block.names)
+        return tuple(itertools.chain(*self.columns.values()))
 
-    def fill(self, values: Mapping[Expression, Any], n: int) -> Floats:
-        """The (n, p) matrix, given each variable's values."""
-        p = len(self.names)
-        limits.check_matrix_size(n, p)
-        codes = {v: values[v].recoded(f.levels, v.label).codes for v, f in self.factors.items()}
-        codings = {
-            (variable, reduced): coding(self.factors[variable], reduced=reduced)[0]
-            for block in self.blocks
-            for variable, reduced in block.product
-            if variable in codes
-        }
+    def matrix(self, values: Mapping[Expression, Any], n: int) -> Floats:
+        """These columns for other rows."""
+        x, _ = model_matrix(tuple(self.columns), values, n, self.factors)
+        return np.ascontiguousarray(x[:, x.shape[1] - len(self.names) :])
 
-        def columns(variable: Expression, reduced: bool, rows: slice) -> Floats:
-            if variable in codes:
-                return codings[variable, reduced][codes[variable][rows]]
-            value = values[variable]
-            return value.values[rows] if isinstance(value, Expansion) else value[rows, None]
-
-        x = np.empty((n, p))
-        # A few rows at a time, so that writing down a column stays within the cache.
-        step = _CELLS_AT_ONCE // max(p, 1)
-        for first in range(0, n, step):
-            rows, start = slice(first, first + step), 0
-            for block in self.blocks:
-                stop = start + len(block.names)
-                x[rows, start:stop] = _crossed([columns(*part, rows) for part in block.product])
-                start = stop
-        return x
-
-
-def _crossed(parts: list[Floats]) -> Floats | float:
-    """Row by row, every product of one column from each part; the first part varies fastest."""
-    if not parts:
-        return 1.0
-    product = parts[0]
-    for part in parts[1:]:
-        with np.errstate(all="ignore"):
-            product = (part[:, :, None] * product[:, None, :]).reshape(len(part), -1)
-        if not np.abs(product).max() < limits.MAX_MAGNITUDE:
-            raise InputError("An interaction is too large to compute with. Rescale its columns.")
-    return product
+    def without_intercept(self) -> "Layout":
+        """The intercept's term stays, with no column, so that factors are coded as before."""
+        return Layout({**self.columns, (): ()}, self.factors)
 
 
 def evaluate_variables(formula: Formula, scope: Scope) -> dict[Expression, Any]:
     values, width = {}, 0
     for variable in formula.variables:
         values[variable] = value = scope.variable(variable)
-        width += len(value.fields) if isinstance(value, Expansion) else 1
+        width += len(value) if isinstance(value, dict) else 1
         limits.check_matrix_size(len(scope.rows), width)
-    return values
-
-
-def check_nesting(formula: Formula, values: Mapping[Expression, Any]) -> None:
-    factors = [variable for variable, value in values.items() if isinstance(value, Labels)]
     for outer in formula.nesting:
-        if not any(factor.label in outer for factor in factors):
+        if not any(v.label in outer and isinstance(x, Labels) for v, x in values.items()):
             raise InputError(
                 f"In a formula, / nests terms within a factor, and {' + '.join(outer)} is not one. "
                 "For a ratio, write I(a / b); a name with a slash needs `backticks`."
             )
+    return values
 
 
-def learn_layout(terms: tuple[Term, ...], values: Mapping[Expression, Any]) -> Layout:
-    used = dict.fromkeys(itertools.chain(*terms))
-    factors = {v: learn_factor(v, values[v]) for v in used if isinstance(values[v], Labels)}
+def model_matrix(
+    terms: tuple[Term, ...],
+    values: Mapping[Expression, Any],
+    n: int,
+    factors: Mapping[Expression, Factor] | None = None,
+) -> tuple[Floats, Layout]:
+    """The (n, p) matrix of `terms`, with the levels that occur unless `factors` are given."""
+    used = {v: values[v] for term in terms for v in term}
+    _check_distinct(v.label for v in used)
+    if factors is None:
+        factors = {v: _factor(v, x) for v, x in used.items() if isinstance(x, Labels)}
+    used |= {v: used[v].recoded(f.levels, v.label) for v, f in factors.items()}
+    widths = {v: len(x) for v, x in used.items() if isinstance(x, dict)}
+    widths |= {v: len(f.levels) - 1 for v, f in factors.items()}
+    least = sum(math.prod(widths.get(v, 1) for v in term) for term in terms)
+    limits.check_matrix_size(n, least)
+    if not widths and all(len(term) < 2 for term in terms):
+        # Nothing to code. formulaic would add 0.3 to 1.6 ms to each replicate of a grid.
+        x = np.stack([used[term[0]] if term else np.ones(n) for term in terms], axis=1)
+        names = [(term[0].label if term else "Intercept",) for term in terms]
+    else:
+        x, names = _coded(terms, used, factors, n, _CELLS_AT_ONCE // least)
+    layout = Layout(dict(zip(terms, names, strict=True)), factors)
+    _check_distinct(layout.names)
+    return x, layout
 
-    def suffixes(variable: Expression, reduced: bool) -> tuple[str, ...]:
-        if variable in factors:
-            return coding(factors[variable], reduced=reduced)[1]
-        value = values[variable]
-        return tuple(f"[{f}]" for f in value.fields) if isinstance(value, Expansion) else ("",)
 
-    blocks, p = [], 0
-    for term, product in _products(terms, frozenset(factors)):
-        parts = [[v.label + end for end in suffixes(v, reduced)] for v, reduced in product]
-        p += math.prod(map(len, parts))
-        limits.check_matrix_size(0, p)
-        names = (":".join(reversed(names)) for names in itertools.product(*reversed(parts)))
-        blocks.append(Block(term, product, tuple(name or "Intercept" for name in names)))
-    layout = Layout(tuple(blocks), factors)
-    name, count = Counter(layout.names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"Two coefficients would be named {name!r}. Rename that column.")
-    return layout
+def _coded(
+    terms: tuple[Term, ...],
+    values: Mapping[Expression, Any],
+    factors: Mapping[Expression, Factor],
+    n: int,
+    step: int,
+) -> tuple[Floats, list[tuple[str, ...]]]:
+    # Variables are looked up by their labels, so formulaic evaluates no text. No label ends in a
+    # space, which keeps the intercept apart from a column named 1.
+    one = [types.Factor("1 ", eval_method="literal")]
+    lookups = ([types.Factor(v.label, eval_method="lookup") for v in term] for term in terms)
+    formula = SimpleFormula([types.Term(term or one) for term in lookups], _ordering="none")
+    spec: Any = ModelSpec(formula, output="numpy", na_action="ignore")
+    for first in range(0, n, step):
+        rows = slice(first, min(first + step, n))
+        context = {v.label: _part(value, rows, factors.get(v)) for v, value in values.items()}
+        with np.errstate(all="ignore"):
+            block = spec.get_model_matrix(pd.DataFrame(index=range(first, rows.stop)), context)
+        spec, block = block.model_spec, block.__wrapped__
+        if not -limits.MAX_MAGNITUDE < block.min() <= block.max() < limits.MAX_MAGNITUDE:
+            raise InputError("An interaction is too large to compute with. Rescale its columns.")
+        if not first:
+            limits.check_matrix_size(n, block.shape[1])
+            x = np.empty((n, block.shape[1]))
+        x[rows] = block
+    return x, [tuple(term.columns) for term in spec.structure]
 
 
-@lru_cache(maxsize=256)
-def _products(
-    terms: tuple[Term, ...], factors: frozenset[Expression]
-) -> tuple[tuple[Term, Product], ...]:
-    """Which factors lose their reference level in which terms, so that no column is redundant.
+def _part(value: Any, rows: slice, factor: Factor | None) -> Any:
+    if factor is None:
+        return {k: x[rows] for k, x in value.items()} if isinstance(value, dict) else value[rows]
+    # formulaic silently leaves out a level that is a str and starts with two underscores.
+    levels = pd.Index([UserString(label(level)) for level in factor.levels], dtype=object)
+    column = pd.Categorical.from_codes(value.codes[rows], levels, validate=False)
+    return contrasts.C(column, _CONTRASTS[factor.contrast]())
 
-    This depends only on which variables are factors, so formulaic decides it on two made-up rows.
-    """
-    if not factors:
-        return tuple((term, tuple((variable, False) for variable in term)) for term in terms)
-    alias = {v: f"v{k}" for k, v in enumerate(dict.fromkeys(itertools.chain(*terms)))}
-    variable = {name: v for v, name in alias.items()}
-    rows = pd.DataFrame(
-        {name: pd.Categorical(["a", "b"]) if v in factors else [0, 1] for v, name in alias.items()}
-    )
-    spec = formulaic.Formula([":".join(map(alias.__getitem__, term)) or "1" for term in terms])
-    structure = spec.get_model_matrix(rows, context={}, output="numpy").model_spec.structure
-    return tuple(
-        (term, tuple((variable[f.factor.expr], f.reduced) for f in scoped.factors))
-        for term, encoded in zip(terms, structure, strict=True)
-        for scoped in encoded.scoped_terms
-    )
+
+def _check_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f"Two coefficients would be named {name!r}. Rename that column.")
+
+
+def _factor(expression: Expression, values: Labels) -> Factor:
+    """The levels that occur, in the order and with the contrast that `C(...)` asks for."""
+    name, given = expression.label, expression.options
+    contrast, reference = given.get("contrasts", ("treatment", None))
+    levels = {label(level): level for level in values.in_use().levels}
+    way_out = "To adjust for it, absorb it, as in y ~ x | g, or give it random effects: + (1 | g)."
+    limits.within(limits.MAX_LEVELS, len(levels), f"There are {{}} levels in {name}", way_out)
+    if len(levels) < 2:
+        raise InputError(
+            f"{name} has only the level {next(iter(levels))!r} in the complete rows, so its effect "
+            "cannot be estimated. Fill the blanks in the other levels' rows, or remove the term."
+        )
+    if "levels" in given:
+        order = list(map(label, given["levels"])) if isinstance(given["levels"], list) else []
+        if missing := [text for text in levels if text not in order]:
+            raise InputError(f"{name}: levels= must list every level, and lacks {missing[0]!r}.")
+        levels = {text: levels[text] for text in order if text in levels}
+    if reference is not None:
+        if label(reference) not in levels:
+            raise unknown(f"reference level in {name}", reference, levels)
+        levels = {label(reference): None} | levels
+    if contrast == "poly":
+        limits.within(20, len(levels), "Poly contrasts are asked of {} levels", "Use s().")
+    return Factor(tuple(levels.values()), one_of("contrast", contrast, _CONTRASTS))

@@ -72,6 +72,7 @@ class Design:
         levels: Each factor's levels, the reference first.
         groups: One for each random-effects term, with nesting spelt out.
         absorbed: With these, `x` has no intercept, and its factors are coded as if it had.
+        parts: The formula, parsed.
     """
 
     formula: str
@@ -103,7 +104,7 @@ class Design:
     smooths: tuple[SmoothTerm, ...]
     groups: tuple[Grouping, ...]
     absorbed: tuple[Absorbed, ...]
-    _parts: Formula
+    parts: Formula
     _layout: Layout
     _group_layouts: tuple[Layout, ...]
     _state: dict[str, Any]
@@ -114,13 +115,8 @@ class Design:
     @property
     def baselines(self) -> tuple[str, ...]:
         """The coefficients that are levels, not differences: the intercept, or its stand-ins."""
-        factors = self._layout.factors
-        return tuple(
-            name
-            for block in self._layout.blocks
-            if all(variable in factors and not reduced for variable, reduced in block.product)
-            for name in block.names
-        )
+        layout = self._layout
+        return next((n for t, n in layout.columns.items() if set(t) <= set(layout.factors)), ())
 
     def coefficients_of(self, name: str) -> tuple[str, ...]:
         """The coefficients that `name` stands for.
@@ -133,18 +129,18 @@ class Design:
             raise InputError(f"A coefficient is named by text; got {name!r}.")
         if name in self.names:
             return (name,)
-        key, blocks = loose(name), self._layout.blocks
+        key, columns = loose(name), self._layout.columns.items()
 
         def crossed(text: str) -> list[str]:
             return sorted(loose(text).split(":"))
 
-        terms = [(":".join(v.label for v in block.term), block.names) for block in blocks]
-        mains = [(b.term[0].columns, b.names) for b in blocks if len(b.term) == 1]
+        terms = [(":".join(v.label for v in term), names) for term, names in columns]
+        mains = [(term[0].columns, names) for term, names in columns if len(term) == 1]
         for found in (
             [c for term, names in terms if term and term == name for c in names],
             [c for c in self.names if crossed(c) == crossed(name)],
             [c for term, names in terms if term and crossed(term) == crossed(name) for c in names],
-            [c for columns, names in mains if list(map(loose, columns)) == [key] for c in names],
+            [c for used, names in mains if list(map(loose, used)) == [key] for c in names],
         ):
             if found:
                 return tuple(found)
@@ -161,7 +157,7 @@ class Design:
 
         Their trials are read if `trials` is true and the table has them.
         """
-        table, counts = read_table(new_data), self._parts.trials
+        table, counts = read_table(new_data), self.parts.trials
         trials = trials and counts is not None and set(counts.columns) <= set(table.columns)
         return self._encoder(table, trials)(slice(None))
 
@@ -172,7 +168,7 @@ class Design:
         return table.index, map(self._encoder(table, trials), blocks)
 
     def _encoder(self, table: pd.DataFrame, trials: bool) -> Callable[[slice], Rows]:
-        parts = self._parts
+        parts = self.parts
         counts = parts.trials.columns if trials and parts.trials else ()
         columns = {name: self._like_fitted(table, name) for name in (*parts.predictors, *counts)}
         groups = [
@@ -191,13 +187,13 @@ class Design:
             scope = Scope({k: v[rows] for k, v in columns.items()}, positions, state=self._state)
             values, n = evaluate_variables(parts, scope), len(positions)
             return Rows(
-                x=self._layout.fill(values, n),
+                x=self._layout.matrix(values, n),
                 offset=total_offset(parts, scope),
                 trials=read_trials(parts, scope) if trials else None,
                 z=tuple(scope.numbers(smooth.variable).copy() for smooth in parts.smooths),
                 index=table.index[rows],
                 groups=tuple(
-                    replace(group, codes=codes[rows], x=layout.fill(values, n))
+                    replace(group, codes=codes[rows], x=layout.matrix(values, n))
                     for group, layout, codes in groups
                 ),
                 absorbed=tuple(replace(factor, codes=codes[rows]) for factor, codes in absorbed),
@@ -242,7 +238,7 @@ class Design:
         y = np.array(y, dtype=float)
         if y.shape != (len(table),):
             raise InputError(f"y must have one value for each of {len(table)} rows; got {y.shape}.")
-        parts, kept = self._parts, slice(None) if rows is None else rows
+        parts, kept = self.parts, slice(None) if rows is None else rows
         response = parts.response.argument if parts.response.function == "C" else parts.response
         if not self.categories:
             name = self._write(table, response, y, self.event)
@@ -280,7 +276,7 @@ class Design:
                 fits = same_type and np.array_equal(y.astype(old.dtype), y)
                 table[name] = y.astype(old.dtype) if fits else y
             return name
-        fixed = {*self._parts.predictors, *self._parts.grouping_columns, self.weights_column}
+        fixed = {*self.parts.predictors, *self.parts.grouping_columns, self.weights_column}
         fixed |= {self.cluster_column, self.sampling_weights_column, self.strata_column}
         scope = Scope(columns, np.arange(len(table)))
         name, values = inverted(expression, y, scope, set(columns) - fixed) or (expression.label, y)

@@ -1,7 +1,7 @@
 """The functions that a formula may call on numbers."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from formulaic.transforms import TRANSFORMS
@@ -47,13 +47,6 @@ EXPANSIONS = {
 }
 
 
-class Expansion(NamedTuple):
-    """One variable as several columns."""
-
-    values: Floats
-    fields: tuple[str, ...]
-
-
 def scaling(function: str, x: Floats, weights: Floats | None) -> tuple[float, float]:
     """The centre and the divisor, as if each row were repeated by its weight."""
     center = float(np.average(x, weights=weights))
@@ -70,7 +63,7 @@ def expand(
     options: Mapping[str, Any],
     state: dict[str, Any],
     weights: Floats | None,
-) -> Expansion:
+) -> dict[str, Floats]:
     """formulaic's polynomial or spline columns. An empty `state` is learnt from `x`."""
     degree = whole("degree", options.get("degree", 1), most=limits.MAX_DEGREE)
     df = whole("df", options.get("df", 1), most=limits.MAX_LEVELS)
@@ -78,16 +71,24 @@ def expand(
     n = len(x) if weights is None else int(weights.sum())
     limits.within(limits.MAX_ROWS, n, "The weights add up to {} rows", "Use s() or I(x**2).")
     limits.check_matrix_size(n, max(df, degree + knots))
+    if "lower_bound" in state and function == "bs":
+        low, high = state["lower_bound"], state["upper_bound"]
+        if (outside := (x < low) | (x > high)).any():
+            raise InputError(
+                f"It was fitted from {low:g} to {high:g}, and has no value at {x[outside][0]:g}. "
+                "Stay in that range, or fit again with a wider lower_bound= and upper_bound=."
+            )
     transform: Any = TRANSFORMS[function]
     try:
         if weights is not None:
             transform(np.repeat(x, weights.astype(np.intp)), **options, _state=state)
         result = transform(x, **options, _state=state)
     except (ValueError, TypeError, IndexError) as error:
-        raise InputError(str(error)) from error
+        # The library's advice names an option of its own that these formulas do not have.
+        raise InputError(str(error).partition(" Pass a value for")[0]) from error
     if isinstance(result, dict):
         if not result:
             raise InputError("It gives no columns; raise df.")
-        return Expansion(np.column_stack(list(result.values())), tuple(map(str, result)))
+        return {str(key): np.asarray(column) for key, column in result.items()}
     first = 0 if options.get("raw") else 1
-    return Expansion(np.asarray(result), tuple(str(first + k) for k in range(degree)))
+    return {str(first + k): np.asarray(result)[:, k] for k in range(degree)}

@@ -200,3 +200,26 @@ def test_a_swapped_formula_and_table_are_named(data):
     for table in (data, "~/visits.csv"):
         with pytest.raises(InputError, match="swapped"):
             build_design(table, "y ~ x")
+
+
+def test_a_column_named_1_and_a_level_with_underscores_keep_their_coefficients(data):
+    table = data.assign(**{"1": data["x"], "g": data["g"].replace({"b": "__b__", "a": "A"})})
+    design = build_design("y ~ `1` + g", table)
+    assert design.names == ("Intercept", "1", "g[T.__b__]", "g[T.c]")
+    assert_array_equal(design.x.T, [np.ones(120), data["x"], data["g"] == "b", data["g"] == "c"])
+
+
+def test_a_matrix_built_in_blocks_is_the_same(data, monkeypatch):
+    formula = "y ~ C(g, Sum)*x + bs(z, df=4):h"
+    whole = build_design(formula, data)
+    monkeypatch.setattr("bayeslin.data.matrix._CELLS_AT_ONCE", 70)
+    assert_array_equal(build_design(formula, data).x, whole.x)
+
+
+def test_a_spline_outside_its_range_is_refused_with_a_way_out_that_works(data):
+    with pytest.raises(InputError, match=r"fitted from 1\.\d+ to 4\.\d+.* upper_bound="):
+        build_design("y ~ bs(z, df=5)", data).encode({"z": [5.5]})
+    assert build_design("y ~ bs(z, df=5, upper_bound=6)", data).encode({"z": [5.5]}).x.size == 6
+    with pytest.raises(InputError, match="bound") as refusal:
+        build_design("y ~ bs(z, df=5, upper_bound=3)", data)
+    assert "extrapolation" not in str(refusal.value)
