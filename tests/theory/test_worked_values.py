@@ -116,6 +116,21 @@ def test_a_bound_is_vacuous_past_the_conditions_of_its_proof():
     assert theory.flatness([[1]], [[0.51]], [0]).tau(1) == math.inf
 
 
+def test_a_vacuous_bound_on_a_probability_is_1():
+    c, prior = regular(slope=0.01), theory.flatness(INFORMATION, np.eye(9), np.ones(9))
+    for bound in (
+        theory.tv_bound(c),
+        theory.tail_bound(c),
+        theory.probability_bound(c, 0.3),
+        theory.recentred_bound(c, 0.1, 0.2),
+        theory.ellipsoid_bound(c),
+        theory.gaussian_prior_bound(c, prior),
+        theory.smooth_prior_bound(c, lambda r: r, peak=2),
+    ):
+        assert (bound.lower, bound.value, bound.vacuous) == (0, 1, True), bound.theorem
+    assert theory.gaussian_distance([3], [[1]], [[1]]) == 1
+
+
 def test_theorems_3_and_4():
     assert theory.likelihood_ratio_bound(quiet(), 16).value == near(math.exp(-32))
     # With p = 2 the chi-square's tail is exp(-b r0^2 / 2) = exp(-19) / 64. The spread is
@@ -124,11 +139,29 @@ def test_theorems_3_and_4():
     assert theory.tail_bound(quiet()).value == near(3.620969605e-10)
 
 
+def test_theorem_4_where_the_chi_squares_tail_underflows():
+    # r0 = 16 sqrt(50), so b r0^2 = 1600 and r0 spread = 640. Lemma 2 bounds the tail.
+    c = theory.Conditions.of(
+        np.eye(2), 0, n=1, delta=lambda r: 0.05, b=1 / 8, confidence=CONFIDENCE
+    )
+    expected = 8 * math.exp(640 + 2 * math.exp(-8) - (40 - math.sqrt(2)) ** 2 / 2)
+    assert theory.tail_bound(c).value == near(expected)
+
+
 def test_section_1_3():
     # With h0 = 5.7, Theorem 9 gives 0.02916672779. With a = 0.001 r0 and Theorem 4's tail t, the
     # prior adds 1 - exp(-a) (1 - t) / (exp(a) + 1e8 t).
     bound = theory.smooth_prior_bound(quiet(), lambda r: 0.001 * r, peak=1e8)
-    assert bound.value == near(0.08958442738)
+    assert bound.value == pytest.approx(0.089584427377142, abs=1e-13)
+
+
+def test_the_rows_that_outweigh_a_smooth_prior():
+    # The likelihood is quadratic, so Theorem 9 gives (1 + 5 exp(2 exp(-x))) exp(-x) at every n, and
+    # the bound bites once exp(-2a) is above that. Here a = r0 sqrt(100 / n), and r0 = 4 * 7.
+    c = theory.iid_conditions([[1]], 0, n=100, delta=0, confidence=CONFIDENCE)
+    floor = (1 + 5 * math.exp(2 * math.exp(-8))) * math.exp(-8)
+    rows = theory.smooth_prior_bound(c, lambda r: r, peak=1).n_to_bite
+    assert rows == pytest.approx(100 * (2 * 28 / math.log(floor)) ** 2, abs=2)
 
 
 def test_theorem_10():
@@ -137,6 +170,8 @@ def test_theorem_10():
     assert prior.beta == near(0.01403741845)  # sqrt(0.02^2 / 4.04 + 0.02^2 / 4.08)
     assert prior.tau(10) == near(0.1227708344)  # sqrt(1.02 (3 beta + 0.02 * 10)^2 + 0.0005) / 2
     assert theory.gaussian_prior_bound(regular(), prior).value == near(0.1765264406)  # TV + tau
+    # Four times the rows: sqrt(0.02^2 / 16.04 + 0.02^2 / 16.08).
+    assert (prior.scaled(4).eps, prior.scaled(4).beta) == near((0.005, 0.007057852205))
 
 
 def test_lemma_3_and_the_exact_shift():
@@ -166,9 +201,10 @@ def test_theorem_12():
     assert found.bias == near(0.45625)
     random = (0.2025 + 0.45) * 2 * (math.sqrt(2) + 2 * 8)
     assert found.centre_error(CONFIDENCE, a=2) == near(0.45625 + random)  # (3.10)
-    assert not found.vacuous
+    assert not truncated(slope=0.33).vacuous
     assert truncated(slope=0.34).vacuous  # delta(3 |kappa|) = 0.51
     assert truncated(omitted=(1.2, 1.6), slope=0).vacuous  # rho = 0.54
+    assert theory.truncation(np.eye(2), 1, [1]).bias == 0
 
 
 def test_theorem_14():
