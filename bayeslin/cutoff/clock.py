@@ -11,15 +11,21 @@ from bayeslin.cutoff.inputs import finite_numbers
 from bayeslin.errors import InputError
 
 MAX_GRID = 2048
+"""A rule holds a threshold for each pair of grid points: 32 MB at this size."""
 UNIT_TERMS = 10
-# Rounding must not move the grid: in floating point, 1.1 * 170 is above 187.
-ROUNDING = 1e-11
+"""The clock's unit is a mean over this many first terms, so that no single weight sets it."""
+MAX_TICK = 1e300
+"""The largest variance, in the clock's units. A float ends at 1.8e308."""
+_GRID_ROUNDING = 1e-11
+"""Keeps the grid that of exact arithmetic: in floating point, 1.1 * 170 is above 187."""
 
 
 class Clock(NamedTuple):
     """The variances t(w) of `L(w) = sum of l_k y_k up to w`, in units of `(sigma * unit)^2`.
 
-    `weights` are the l_k over `unit`; None stands for ones.
+    Attributes:
+        ticks: t(w), for w from 1.
+        weights: The l_k over `unit`; None stands for ones.
     """
 
     ticks: Floats | range
@@ -41,7 +47,7 @@ class Clock(NamedTuple):
         with np.errstate(over="ignore"):
             scaled = given / unit
             ticks = np.cumsum(scaled**2)
-        if ticks[-1] > 1e300:
+        if ticks[-1] > MAX_TICK:
             raise InputError("weights grow by a factor above 1e150. Drop the last terms.")
         return cls(ticks, scaled, unit)
 
@@ -55,7 +61,7 @@ class Clock(NamedTuple):
         """The first w with t(w) > 0, then each first w at which t has grown by 1 + h, then K."""
         # A buffer yields plain floats, which bisect compares much faster than NumPy's.
         ticks = self.ticks if isinstance(self.ticks, range) else self.ticks.data
-        growth = (1 + h) * (1 - ROUNDING)
+        growth = (1 + h) * (1 - _GRID_ROUNDING)
         last = bisect_left(ticks, ticks[-1])
         places = [bisect_right(ticks, 0)]
         while (place := places[-1]) < last and len(places) <= MAX_GRID:

@@ -19,9 +19,14 @@ from bayeslin.errors import InputError, warn
 
 SMOOTHERS = ("spectral", "ridge", "landweber")
 MAX_RANK = 5000
+"""Time grows as the cube of the rank, and memory as its square."""
 EPSILON = float(np.finfo(float).eps)
-# The share of a functional, in norm, that may lie outside the design's row space unremarked.
-UNSEEN = 1e-6
+_NEGLIGIBLE_PART = 1e-6
+"""Of a functional's norm, inside or outside the design's row space. Rounding can leave as much."""
+_EXACT_FIT = 100 * EPSILON
+"""Residuals this small beside the responses are the rounding error of the projection."""
+_ZERO_LOADING = 1e-11
+"""Beside the largest. Smaller ones are rounding error, and must not set the clock's unit."""
 
 
 class _Path(NamedTuple):
@@ -50,18 +55,15 @@ def select_linear(
     Every smoother damps the directions in which `x'x` is small, so it assumes that beta has little
     there, and it depends on the units of the columns of `x`. Every path ends at least squares.
 
-    Parameters
-    ----------
-    x : the design, (n, m). No intercept is added.
-    z : the n responses, or one set of them to a row.
-    functional : the m coefficients of the functional.
-    sigma : the noise sd, or "estimate" for that of the least-squares residuals.
-    smoother : "spectral" keeps the leading principal components; "ridge" lowers a penalty;
-        "landweber" continues a gradient descent. The last two take no eigendecomposition.
-    rule, depth, h, power : as in `select`. Akaike's rule needs the spectral smoother.
+    Args:
+        x: The design, (n, m). No intercept is added.
+        z: The n responses, or one set of them to a row.
+        functional: The m coefficients of the functional.
+        sigma: The noise sd, or "estimate" for that of the least-squares residuals.
+        smoother: "spectral" keeps the leading principal components; "ridge" lowers a penalty;
+            "landweber" continues a gradient descent. The last two take no eigendecomposition.
+        rule: As in `select`, like `depth`, `h` and `power`. Akaike's needs the spectral smoother.
 
-    Examples
-    --------
     >>> x = np.diag([10.0, 5.0, 0.01])
     >>> chosen = select_linear(x, [20.0, 15.0, 0.4], [1, 1, 1], sigma=1.0, rule="akaike")
     >>> chosen.cutoff, round(chosen.estimate, 6)
@@ -139,7 +141,7 @@ def _residual_sigma(responses: Floats, fitted: Floats, rank: int) -> Floats:
             "residuals. Give sigma as a number."
         )
     sigmas = root_mean_square(responses - fitted) * np.sqrt(n / (n - rank))
-    sigmas[sigmas < 100 * EPSILON * root_mean_square(responses)] = 0
+    sigmas[sigmas < _EXACT_FIT * root_mean_square(responses)] = 0
     nonzero(sigmas, "x fits z exactly")
     if n - rank < MIN_NOISE_TERMS:
         warn(f"sigma rests on only {n - rank} residual degrees of freedom; it is treated as exact.")
@@ -147,15 +149,15 @@ def _residual_sigma(responses: Floats, fitted: Floats, rank: int) -> Floats:
 
 
 def _least_squares_vector(factor: Floats, target: Floats) -> Floats:
-    """The u that best solves `factor' u = target`. What it leaves over, no data can inform."""
+    """The u that best solves `factor' u = target`. The data say nothing of the remainder."""
     from scipy.linalg import qr, solve_triangular
 
     basis, triangle = qr(factor.T, mode="economic")
     seen = basis.T @ target
     unseen = np.linalg.norm(target - basis @ seen) / np.linalg.norm(target)
-    if np.linalg.norm(seen) < UNSEEN:
+    if np.linalg.norm(seen) < _NEGLIGIBLE_PART:
         raise InputError("functional is orthogonal to every row of x: the data say nothing of it.")
-    if unseen > UNSEEN:
+    if unseen > _NEGLIGIBLE_PART:
         warn(
             f"functional is not identified: a share of {unseen:.2g} of its norm lies outside the "
             "row space of x. The estimate takes beta to be zero in those directions."
@@ -167,8 +169,7 @@ def _spectral(rule: Rule, factor: Floats, reduced: Floats, target: Floats) -> _P
     """Component k is `<e_k, x'z> / sqrt(lambda_k)`, with weight `<a, e_k> / sqrt(lambda_k)`."""
     left, singular, right = np.linalg.svd(factor, full_matrices=False)
     loadings = right @ target
-    # Rounding must not pass for one of the first ten non-zero weights.
-    loadings[np.abs(loadings) < 1e-11 * np.abs(loadings).max()] = 0
+    loadings[np.abs(loadings) < _ZERO_LOADING * np.abs(loadings).max()] = 0
     plan = Plan(rule, Clock.of(len(singular), loadings / singular))
     return _Path(plan, reduced @ left, 1.0, np.arange(1.0, len(singular) + 1))
 

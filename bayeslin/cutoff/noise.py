@@ -9,8 +9,11 @@ from bayeslin.cutoff.inputs import not_finite
 from bayeslin.errors import InputError, warn
 
 MIN_NOISE_TERMS = 10
+"""With fewer, an estimated sigma has a relative error above 22%, and it is treated as exact."""
 SMALLEST_SIGMA = float(np.finfo(float).smallest_normal)
+"""The reciprocal of a smaller one can overflow."""
 FALSE_ALARM = 1e-4
+"""The most chance that pure noise brings the warning: rare even in a study of many replicates."""
 
 
 def given_sigma(sigma: float | str) -> Floats | None:
@@ -59,7 +62,10 @@ def nonzero(sigmas: Floats, reason: str) -> Floats:
 
 
 def _holds_signal(tail: Floats) -> bool:
-    """Exact tests of rows with unit mean square: each share of their energy is a beta variable."""
+    """Whether any row, of unit mean square, has too large a first half or mean to be noise.
+
+    For Gaussian noise, each one's share of the row's sum of squares has a beta distribution.
+    """
     from scipy.special import betaincc
 
     rows, length = tail.shape
@@ -70,4 +76,4 @@ def _holds_signal(tail: Floats) -> bool:
         betaincc(early / 2, (length - early) / 2, min(in_early_half, 1)),
         betaincc(1 / 2, (length - 1) / 2, min(in_mean, 1)),
     )
-    return 2 * rows * chance < FALSE_ALARM
+    return 2 * rows * chance < FALSE_ALARM  # Bonferroni's correction, for two tests a row.

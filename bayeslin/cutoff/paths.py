@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin.arrays import Floats
-from bayeslin.cutoff.clock import ROUNDING, UNIT_TERMS, Clock
+from bayeslin.cutoff.clock import MAX_TICK, UNIT_TERMS, Clock
 from bayeslin.cutoff.inputs import finite_numbers
 from bayeslin.cutoff.noise import SMALLEST_SIGMA
 from bayeslin.cutoff.result import Selection, Trace
@@ -14,8 +14,10 @@ from bayeslin.cutoff.rules import Depth, Plan, Rule
 from bayeslin.cutoff.running import run, trace
 from bayeslin.errors import InputError
 
-# A variance may fall by this share of itself, as rounding can make it do.
-SLACK = 1e-8
+_ALLOWED_FALL = 1e-8
+"""A variance may fall by this share of itself: inverting a matrix can lose half the digits."""
+_ZERO_STEP = 1e-13
+"""A variance that rises by no more than this share of itself has risen only by rounding."""
 
 
 def select_path(
@@ -36,13 +38,10 @@ def select_path(
     ordinary step: the mean of the first ten non-zero steps in variance. Rescaling the path, or
     adding a constant to its estimates or to its variances, changes no cutoff.
 
-    Parameters
-    ----------
-    estimates : one path, or one to a row.
-    variances : each estimate's variance, never falling; one row for all paths, or one for each.
+    Args:
+        estimates: One path, or one to a row.
+        variances: Each estimate's, never falling; one row for all paths, or one for each.
 
-    Examples
-    --------
     >>> chosen = select_path([2.0, 1.2, 1.01, 1.0, 1.02], [0.040, 0.041, 0.042, 0.043, 0.044])
     >>> chosen.cutoff, chosen.estimate
     (3, 1.01)
@@ -71,7 +70,7 @@ def select_path(
 def steps_of(paths: Floats) -> Floats:
     """The terms whose partial sums are the rows of `paths`."""
     steps = paths.copy()
-    with np.errstate(over="ignore"):  # The kernel reports it.
+    with np.errstate(over="ignore"):  # The kernel refuses a step that has overflowed.
         steps[..., 1:] -= paths[..., :-1]
     return steps
 
@@ -81,13 +80,14 @@ def _as_sequences(rule: Rule, paths: Floats, variances: Floats) -> tuple[Plan, F
     gains = _variance_steps(variances)
     ordinary = gains[1:][gains[1:] > 0][:UNIT_TERMS]
     gains[0] = unit = ordinary.sum() / len(ordinary) if len(ordinary) else variances[-1]
-    if unit < max(SMALLEST_SIGMA, 1e-300 * variances[-1]):
+    if unit < max(SMALLEST_SIGMA, variances[-1] / MAX_TICK):
         raise InputError("variances are zero, or their first steps too near it to divide by.")
     plan = Plan(rule, Clock((gains / unit).cumsum()))
     steps = steps_of(paths)
     if rule.name != "akaike":
         return plan, steps, np.sqrt([unit])
-    # A step that adds no variance adds no parameter: a square of 2 leaves the criterion level.
+    # A step that adds no variance adds no parameter. Akaike's rule charges every step 2, less its
+    # square, so such a step is given the size sqrt(2).
     level = np.full_like(steps, np.sqrt(2))
     return plan, np.divide(steps, np.sqrt(gains), out=level, where=gains > 0), np.ones(1)
 
@@ -95,7 +95,7 @@ def _as_sequences(rule: Rule, paths: Floats, variances: Floats) -> tuple[Plan, F
 def _variance_steps(variances: Floats) -> Floats:
     """The variances' increments, with those that are only rounding set to zero."""
     gains = steps_of(variances)
-    falls = gains < -SLACK * variances
+    falls = gains < -_ALLOWED_FALL * variances
     if falls.any():
         place = int(falls.argmax())
         raise InputError(
@@ -103,7 +103,7 @@ def _variance_steps(variances: Floats) -> Floats:
             f"{variances[place]:g}. Order the path from the smallest model to the largest, and "
             "use one noise level for all of it."
         )
-    gains[gains <= ROUNDING / 100 * variances] = 0
+    gains[gains <= _ZERO_STEP * variances] = 0
     return gains
 
 

@@ -34,12 +34,11 @@ class Trace(NamedTuple):
 class Selection:
     """A rule's choice. The first three fields are numbers for one sequence, arrays for a batch.
 
-    Attributes
-    ----------
-    cutoff : how many terms are kept; on a path, the chosen estimate's place, counted from 1.
-    estimate : the estimate of the functional there.
-    sd : the estimate's noise sd, as if the cutoff had been fixed in advance.
-    rule : the rule and its options.
+    Attributes:
+        cutoff: How many terms are kept; on a path, the chosen estimate's place, counted from 1.
+        estimate: The estimate of the functional there.
+        sd: The estimate's noise sd, as if the cutoff had been fixed in advance.
+        rule: The rule and its options.
     """
 
     cutoff: Any
@@ -54,7 +53,7 @@ class Selection:
         return self.estimate - half, self.estimate + half
 
     def trace(self, row: int = 0) -> Trace:
-        """The path and the criterion of one row, computed now from the uncopied input."""
+        """The path and the criterion of one row. It reads the input again, which is not copied."""
         return self._trace(whole("row", row, least=0, most=np.size(self.cutoff) - 1))
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":

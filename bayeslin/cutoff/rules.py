@@ -13,6 +13,7 @@ from bayeslin.errors import InputError
 
 RULES = {"golubev": "Golubev", "goldenshluger_lepski": "Goldenshluger-Lepski", "akaike": "Akaike"}
 MAX_POWER = MAX_H = 1000
+"""Far above any useful value, and far below one at which the envelope overflows."""
 
 type Depth = int | float | None
 
@@ -52,8 +53,9 @@ class Rule(NamedTuple):
 class Plan:
     """A rule on a clock: all that a selection needs and that does not depend on the data.
 
-    `vectors` is for estimates that are not nested: row w holds estimate w's coefficients on the
-    noise, in the clock's units, so that a pair's variance is their squared distance.
+    Args:
+        vectors: For estimates that are not nested. Row w holds estimate w's coefficients on the
+            noise, in the clock's units, so that a pair's variance is their squared distance.
     """
 
     def __init__(self, rule: Rule, clock: Clock, vectors: Floats | None = None) -> None:

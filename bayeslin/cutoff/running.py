@@ -11,8 +11,8 @@ from bayeslin.cutoff.inputs import not_finite
 from bayeslin.cutoff.result import Trace
 from bayeslin.cutoff.rules import Plan
 
-# About half a millisecond of work; less would not repay starting a thread.
 TERMS_PER_THREAD = 1_000_000
+"""About half a millisecond of work; less would not repay starting a thread."""
 
 
 def run(
@@ -20,7 +20,9 @@ def run(
 ) -> tuple[Ints, Floats]:
     """The cutoff of each row of `y`, and the sum up to it with the clock's weights.
 
-    `sigmas` has one entry, or one for each row. `name` is what an error calls `y`.
+    Args:
+        sigmas: One noise level, or one for each row.
+        name: What an error calls `y`.
     """
     rows = y if y.ndim == 2 else y[None]
     cutoffs, sums = np.empty(len(rows), np.intp), np.empty(len(rows))

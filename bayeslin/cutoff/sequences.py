@@ -38,18 +38,15 @@ def select(
     The rules aim at a small error, not at coverage, and see nothing beyond the last term.
     Source: Golubev (2020), Problems of Information Transmission, formulas (16) and (6).
 
-    Parameters
-    ----------
-    y : one sequence, or one to a row.
-    sigma : the noise sd, or "estimate" for the root mean square of each sequence's second half.
-    depth : the points in a chain, at least 2; None or `math.inf` for no limit.
-    h : each grid point has at least 1 + h times the variance of the one before.
-    weights : the l_k; ones by default. V then reads the sum of their squares in place of w.
-    power : the p, at least 1, of the loss `|error|^p`.
-    n_jobs : the most threads to use; by default a large batch takes every core.
+    Args:
+        y: One sequence, or one to a row.
+        sigma: The noise sd, or "estimate" for the root mean square of each sequence's second half.
+        depth: The points in a chain, at least 2; None or `math.inf` for no limit.
+        h: Each grid point has at least 1 + h times the variance of the one before.
+        weights: The l_k; ones by default. V then reads the sum of their squares in place of w.
+        power: The p, at least 1, of the loss `|error|^p`.
+        n_jobs: The most threads to use; by default a large batch takes every core.
 
-    Examples
-    --------
     >>> chosen = select([9.0, 6.0, 4.0, 0.3, -0.2, 0.1], sigma=1.0)
     >>> chosen.cutoff, chosen.estimate
     (3, 19.0)

@@ -13,9 +13,10 @@ from scipy.linalg import hessenberg, solve_banded
 from bayeslin.arrays import Floats
 from bayeslin.cutoff.clock import UNIT_TERMS
 
-# The paths run from the trace of R'R down to 2^-40 of it, about where R'R is lost in rounding.
 OCTAVES = 40
+"""The paths run from the trace of R'R down to 2^-40 of it, about where R'R is lost in rounding."""
 STEPS_PER_OCTAVE = 8
+"""Neighbouring penalties then differ by 9%, which is near the default grid's step of 10%."""
 
 
 class Smoothers:
@@ -52,11 +53,12 @@ class Smoothers:
         return np.array(counts, dtype=float), np.array(vectors)
 
     def unit_variance(self) -> float:
-        """The clock's unit: the variance per degree of freedom of the ridge fit that has ten.
+        """The clock's unit: the variance of the ridge fit with ten degrees of freedom, over ten.
 
         For a spectral cutoff the same definition gives the mean of the first ten squared weights.
         """
         identity = np.eye(len(self.gram))
+        # A ridge fit never reaches the full rank, so a small design aims just below it.
         wanted = min(UNIT_TERMS, len(identity) - 0.5)
 
         def freedom(shift: float) -> float:

@@ -44,10 +44,9 @@ def oracle(
 ) -> Oracle:
     """The first grid point to minimise `|sum of l_k theta_k beyond w| + sigma V(w)`: formula (11).
 
-    `theta` is one true sequence, or one to a row. The other arguments are those of `select`.
+    Args:
+        theta: One true sequence, or one to a row. The other arguments are those of `select`.
 
-    Examples
-    --------
     >>> int(oracle([9.0, 6.0, 4.0, 0.1, 0.0], sigma=1.0).cutoff)
     3
     """

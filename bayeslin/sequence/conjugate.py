@@ -11,8 +11,15 @@ from bayeslin.sequence.mixture import Mixture
 from bayeslin.sequence.priors import RandomTruncation, Sobolev
 
 NODES = 48
-# A component this far below the best, in the logs of its probability and variance, is left out.
+"""Of the trapezoid rule. Across a Gaussian peak they lie about a third of an sd apart."""
 NEGLIGIBLE = 20.0
+"""A component this far below the best, in the logs of its probability and variance, is left out."""
+_FILLED = 0.75
+"""The nodes are narrowed until the posterior is not negligible on this share of them."""
+_POINT_WIDTH = 1e-9
+"""A Gaussian this narrow, beside the others' mean width, stands for a point mass."""
+_LEAST_SD = 1e-100
+"""For a posterior that is nothing but a point mass. Its square does not underflow."""
 
 
 def truncated(z: Floats, weights: Floats, size: int) -> Mixture:
@@ -26,7 +33,8 @@ def shrunk(
 ) -> tuple[Mixture, float]:
     """The posterior, and its effective number of terms: the mean sum of the shrinkage factors.
 
-    `scale` is the prior's scale in units of the noise sd, or None to learn it.
+    Args:
+        scale: The prior's scale in units of the noise sd, or None to learn it.
     """
     evidence = _Evidence(z, prior)
     if scale is None:
@@ -45,8 +53,8 @@ def shrunk(
     carried = shares * spreads
     kept = (shares > np.exp(-NEGLIGIBLE)) | (carried > np.exp(-NEGLIGIBLE) * carried.max())
     shares, sds = shares[kept] / shares[kept].sum(), np.sqrt(spreads[kept])
-    # A size that keeps no weighted term gives a point mass: a narrow Gaussian stands for it.
-    sds[sds == 0] = max(1e-9 * np.sqrt(shares @ sds**2), 1e-100)
+    # A size that keeps no weighted term gives a point mass.
+    sds[sds == 0] = max(_POINT_WIDTH * np.sqrt(shares @ sds**2), _LEAST_SD)
     means = summed(factors * weights * z)[kept]
     return Mixture(shares, means, sds), float(shares @ summed(factors)[kept])
 
@@ -73,12 +81,14 @@ class _Evidence:
 
     def nodes(self) -> tuple[Floats, Floats]:
         """Equally spaced log scales, narrowed until the posterior fills most of their span."""
+        # Towards zero the log posterior falls with slope 1, by the prior alone. Above the largest
+        # scale that any term suggests, the likelihood falls as well, and the slope is at least 2.
         low, high = -NEGLIGIBLE, np.log(1 + (self.squares / self.decay).max()) / 2 + NEGLIGIBLE / 2
         while True:
             log_scales = np.linspace(low, high, NODES)
             half_cauchy = -np.logaddexp(log_scales, -log_scales)
             logs = self.at(log_scales) + half_cauchy[:, None]
             first, last = np.flatnonzero(logs.max(axis=1) >= logs.max() - NEGLIGIBLE)[[0, -1]]
-            if last - first >= 0.75 * NODES:
+            if last - first >= _FILLED * NODES:
                 return log_scales, logs
             low, high = log_scales[max(first - 1, 0)], log_scales[min(last + 1, NODES - 1)]

@@ -9,6 +9,13 @@ from scipy.special import ndtr, ndtri
 
 from bayeslin.arrays import Floats
 
+_QUANTILE_TOLERANCE = 1e-9
+"""In sds of the mixture: far below the error of the quadrature that made it."""
+_SEARCHED = np.linspace(-8, 8, 321)
+"""Where to look for crossings of two densities, in sds. A Gaussian has 1e-15 of its mass beyond."""
+_CROSSING_TOLERANCE = 1e-6
+"""In sds of the narrowest component. The distance's error is of the order of its square."""
+
 
 class Mixture(NamedTuple):
     """Components' probabilities, means and positive sds."""
@@ -37,14 +44,15 @@ class Mixture(NamedTuple):
         return float(self.shares @ ndtr((point - self.means) / self.sds))
 
     def quantile(self, probability: float) -> float:
-        """It lies between the least and the greatest of the components' quantiles."""
+        """Found between the least and the greatest of the components' own quantiles."""
         own = self.means + self.sds * ndtri(probability)
         low, high = float(own.min()), float(own.max())
         if self.cdf(low) >= probability:
             return low
         if self.cdf(high) <= probability:
             return high
-        return brentq(lambda x: self.cdf(x) - probability, low, high, xtol=1e-9 * self.sd)
+        tolerance = _QUANTILE_TOLERANCE * self.sd
+        return brentq(lambda x: self.cdf(x) - probability, low, high, xtol=tolerance)
 
     def distance(self, other: Self) -> float:
         """Total variation, from the distribution functions at the points where densities cross."""
@@ -52,14 +60,12 @@ class Mixture(NamedTuple):
         def gap(point: float) -> float:
             return self.density(point) - other.density(point)
 
-        spread = np.linspace(-8, 8, 321)
         spike = self.sds.argmin()
         spans = (self.mean, self.sd), (other.mean, other.sd), (self.means[spike], self.sds[spike])
-        points = np.unique([mean + sd * spread for mean, sd in spans])
+        points = np.unique([mean + sd * _SEARCHED for mean, sd in spans])
         above = [gap(point) > 0 for point in points]
         brackets = [points[i : i + 2] for i in np.flatnonzero(np.diff(above))]
-        crossings = [
-            brentq(gap, *ends, xtol=1e-6 * self.sds[spike], disp=False) for ends in brackets
-        ]
+        tolerance = _CROSSING_TOLERANCE * self.sds[spike]
+        crossings = [brentq(gap, *ends, xtol=tolerance, disp=False) for ends in brackets]
         excess = [self.cdf(point) - other.cdf(point) for point in crossings]
         return sum(abs(after - before) for before, after in pairwise([0, *excess, 0])) / 2

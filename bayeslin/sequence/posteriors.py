@@ -23,18 +23,21 @@ if TYPE_CHECKING:
     import pymc as pm
 
 MAX_LENGTH = 100_000
-# Beyond this, rounding in a term is no longer small beside its noise.
+"""A learnt prior holds several arrays with a number for each term at each of its scales."""
 MAX_SIGNAL = 1e12
+"""In noise sds. Beyond this, rounding in a term is no longer small beside its noise."""
+MAX_SCALE_RATIO = 1e50
+"""Of a prior's scale to sigma, either way. The terms' prior variances then stay within a float."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SequencePosterior:
     """The posterior of `sum l_k theta_k`, computed without sampling.
 
-    Attributes
-    ----------
-    y, sigma, weights, prior : the model, with an estimated sigma or a default size filled in.
-    size : the effective number of terms: the posterior mean of the sum of the shrinkage factors.
+    Attributes:
+        sigma: The noise sd, as given or estimated.
+        prior: The prior, with a default size filled in.
+        size: The effective number of terms: the posterior mean of the sum of the shrinkage factors.
     """
 
     y: Floats
@@ -117,14 +120,12 @@ def posterior(
     A credible interval covers only if the prior leaves room for the terms that the noise hides.
     Many small terms of one sign defeat all three priors; `compare` measures by how much.
 
-    Parameters
-    ----------
-    y, sigma, weights : as in `bayeslin.cutoff.select`. An estimated sigma is treated as exact.
-    prior : a `Truncated`, `Sobolev` or `RandomTruncation`, or for its defaults "truncated",
-        "sobolev" or "random_truncation".
+    Args:
+        sigma: The noise sd, or "estimate", as in `bayeslin.cutoff.select`. It is treated as exact.
+        prior: A `Truncated`, `Sobolev` or `RandomTruncation`, or for its defaults "truncated",
+            "sobolev" or "random_truncation".
+        weights: The l_k; ones by default.
 
-    Examples
-    --------
     >>> flat = posterior([9.0, 6.0, 4.0, 1.0, -0.2], sigma=1.0, prior=Truncated(size=4))
     >>> flat.mean, flat.sd
     (20.0, 2.0)
@@ -143,7 +144,7 @@ def posterior(
         mixture, effective = conjugate.truncated(terms / noise, scaled, size), float(size)
     else:
         scale = None if chosen.scale is None else chosen.scale / noise
-        if scale is not None and not 1e-50 < scale < 1e50:
+        if scale is not None and not 1 / MAX_SCALE_RATIO < scale < MAX_SCALE_RATIO:
             raise InputError(f"scale is {scale:g} times sigma. Check that their units agree.")
         mixture, effective = conjugate.shrunk(terms / noise, scaled, chosen, scale)
     return SequencePosterior(

@@ -9,6 +9,7 @@ from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 
 MAX_SMOOTHNESS = 10
+"""The prior variance of the 100,000th term is then 1e-105 of the first's, well within a float."""
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,13 @@ from bayeslin.theory.gaussians import entropy_quantile, norm_quantile, score_qua
 
 LEAST_CONFIDENCE = 1 - 4 * math.exp(-3)
 """Corollary 8 needs x > 3."""
+_LARGEST_EXPONENT = 700
+"""exp overflows a float at 709.8."""
 
 
 def exp(value: float) -> float:
     """Infinite where `math.exp` would raise, as it would for most vacuous bounds."""
-    return math.exp(value) if value < 700 else math.inf
+    return math.exp(value) if value < _LARGEST_EXPONENT else math.inf
 
 
 def deviation_level(confidence: object) -> float:
@@ -86,7 +88,9 @@ class Conditions:
     ) -> Self:
         """From the expected information of n rows and, if the model is wrong, the score's variance.
 
-        `target` is as for `efficient`, and `constants` sets any later field.
+        Args:
+            target: As for `efficient`.
+            constants: Any of the fields after `delta`.
         """
         full = checked_information("information", information)
         split = efficient(full, target)
@@ -154,13 +158,10 @@ class Conditions:
             math.sqrt(((2 * p + 2) * entropy + 4 * x) / b),
         )
 
-    def spread_at(self, r: float) -> float:
-        """The diamond of equation (1.12)."""
-        return (float(self.delta(r)) + self.roughness(self.x)) * r
-
     @cached_property
     def spread(self) -> float:
-        return self.spread_at(self.r0)
+        """The error of the linearised score within r0: equation (1.12), where it is a diamond."""
+        return (float(self.delta(self.r0)) + self.roughness(self.x)) * self.r0
 
     @property
     def exponent(self) -> float:
@@ -169,7 +170,7 @@ class Conditions:
 
     @cached_property
     def rho0(self) -> float:
-        """Equation (1.21)."""
+        """Equation (1.21): the posterior mass outside the local set is at most rho0 exp(-x)."""
         slack = math.exp(2 * math.exp(-self.x))
         return slack * (exp(self.r0 * self.spread) + 4 * exp(self.exponent))
 

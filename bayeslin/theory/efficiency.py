@@ -9,6 +9,9 @@ from scipy.linalg import eigh
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 
+_ASYMMETRY = 1e-6
+"""Allowed in a matrix scaled to a unit diagonal: enough for one printed to seven digits."""
+
 
 def checked_array(name: str, value: ArrayLike, *shape: int | None) -> Floats:
     """`value` as finite floats of this shape, in which None stands for any length."""
@@ -36,7 +39,7 @@ def checked_information(name: str, value: ArrayLike) -> Floats:
     except np.linalg.LinAlgError as error:
         raise InputError(f"{name} must be positive definite. Drop aliased parameters.") from error
     scale = np.sqrt(np.diag(matrix))
-    if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(scale, scale)).any():
+    if (np.abs(matrix - matrix.T) > _ASYMMETRY * np.outer(scale, scale)).any():
         raise InputError(f"{name} must be symmetric.")
     return matrix
 
@@ -80,7 +83,7 @@ class Efficient:
         return np.asarray(score, dtype=float) @ self.projection.T
 
     def variance(self, variance: ArrayLike) -> Floats:
-        """P V P': the efficient score's variance. Corollary 4 prints V's Schur complement."""
+        """P V P': the efficient score's variance. Corollary 4's formula holds only if V = F."""
         p = self.projection.shape[1]
         return self.projection @ checked_array("variance", variance, p, p) @ self.projection.T
 
@@ -106,4 +109,5 @@ def efficient(information: ArrayLike, target: ArrayLike) -> Efficient:
     left = np.linalg.inv(response @ weights.T)
     directions = np.linalg.pinv(weights)
     kept = relative_eigenvalues(left, directions.T @ full @ directions)[0]
-    return Efficient(weights, left, left @ response, round(max(1 - float(kept), 0.0), 15))
+    nu = round(max(1 - float(kept), 0.0), 15)  # The 16th decimal is rounding error.
+    return Efficient(weights, left, left @ response, nu)

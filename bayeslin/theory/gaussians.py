@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from bayeslin.arrays import Floats
 from bayeslin.theory.efficiency import checked_array, checked_information, relative_eigenvalues
 
+MAX_MISMATCH = 0.5
+"""Lemma 3, and each theorem that uses it, needs two precisions to differ by at most this share."""
+
 
 def norm_quantile(p: int, x: float) -> float:
     """z(p, x) of Lemma 2: a standard normal p-vector is longer with probability below exp(-x)."""
@@ -38,6 +41,6 @@ def gaussian_distance(shift: ArrayLike, precision: ArrayLike, other: ArrayLike) 
     second = checked_information("other", checked_array("other", other, *first.shape))
     move = checked_array("shift", shift, len(first))
     excess = relative_eigenvalues(second, first) - 1
-    if np.abs(excess).max() > 0.5:
+    if np.abs(excess).max() > MAX_MISMATCH:
         return 1.0
     return min(math.sqrt(excess @ excess + move @ second @ move) / 2, 1.0)

@@ -4,6 +4,7 @@ import math
 
 from bayeslin.errors import InputError
 from bayeslin.theory.conditions import Conditions, exp
+from bayeslin.theory.gaussians import MAX_MISMATCH
 from bayeslin.theory.records import Bound, conclude
 from bayeslin.theory.tails import FLAT, target_mass
 
@@ -11,7 +12,7 @@ DISTANCE = "the TV between the posterior and its Gaussian"
 
 
 def distance(c: Conditions) -> float:
-    """From Theorem 8. Like every lower bound here, it restores the tail that (1.41) drops."""
+    """The TV that Theorem 8's lower bound implies, with the tail's mass, which (1.41) omits."""
     return -math.expm1(-c.exponent) + math.exp(-c.x) + target_mass(c)
 
 
@@ -22,12 +23,15 @@ def _moments(c: Conditions) -> float:
 
 
 def _growth(c: Conditions) -> float:
+    """Theorem 7: the most that a posterior expectation can be, over the Gaussian's."""
     return exp(c.exponent + 2 * math.exp(-c.x))
 
 
 def _mismatch(q: int, alpha: float, beta: float) -> float:
-    """Lemma 3, as (1.27) uses it."""
-    return math.sqrt(alpha**2 * q + (1 + alpha) ** 2 * beta**2) / 2 if alpha <= 0.5 else math.inf
+    """(1.27): the TV between Gaussians whose precisions differ by alpha and centres by beta."""
+    if alpha > MAX_MISMATCH:
+        return math.inf
+    return math.sqrt(alpha**2 * q + (1 + alpha) ** 2 * beta**2) / 2
 
 
 def tv_bound(conditions: Conditions) -> Bound:
@@ -58,7 +62,10 @@ def probability_bound(conditions: Conditions, chance: float) -> Bound:
 
 
 def second_moment_bound(conditions: Conditions) -> Bound:
-    """Corollaries 6 and 8: the standardised second moment about the centre, in any direction."""
+    """Corollaries 6 and 8: the standardised second moment about the centre, in any direction.
+
+    The Gaussian's is 1, so the bound is called vacuous once it allows everything from 0 to 2.
+    """
     return conclude(
         "Corollaries 6 and 8",
         "the second moment about the centre",

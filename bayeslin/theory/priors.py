@@ -13,9 +13,13 @@ from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 from bayeslin.theory.conditions import Conditions, exp
 from bayeslin.theory.efficiency import checked_array, checked_information
+from bayeslin.theory.gaussians import MAX_MISMATCH
 from bayeslin.theory.posterior import DISTANCE, distance
 from bayeslin.theory.records import Bound, conclude
 from bayeslin.theory.tails import outer_mass
+
+_ROUNDING = 1e-8
+"""An eigenvalue this far below zero, as a share of the largest, is taken for rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,7 @@ class Flatness:
     def tau(self, z_b: float) -> float:
         """Theorem 10's addition to the TV; infinite unless eps <= 1/2."""
         eps = self.eps
-        if eps > 0.5:
+        if eps > MAX_MISMATCH:
             return math.inf
         return math.sqrt((1 + eps) * (3 * self.beta + eps * z_b) ** 2 + self.d**2) / 2
 
@@ -54,14 +58,18 @@ class Flatness:
 
 
 def flatness(information: ArrayLike, precision: ArrayLike, offset: ArrayLike) -> Flatness:
-    """Theorem 10's measures of a Gaussian prior; `offset` is the truth less the prior's mean.
+    """Theorem 10's measures of a Gaussian prior.
 
     In section 4.1's regression, F = I / sigma^2 and G2 = I / tau^2, so d^2 = (sigma / tau)^4 p and
     beta is about sigma |truth| / tau^2.
+
+    Args:
+        precision: The prior's, G2. It may be singular, where the prior is flat.
+        offset: The truth less the prior's mean.
     """
     full = checked_information("information", information)
     values, vectors = eigh(checked_array("precision", precision, *full.shape), full)
-    if values[0] < -1e-8 * np.abs(values).max():
+    if values[0] < -_ROUNDING * np.abs(values).max():
         raise InputError(f"precision has a negative eigenvalue ({values[0]:.3g}); it must not.")
     offsets = vectors.T @ full @ checked_array("offset", offset, len(full))
     return Flatness(np.maximum(values, 0), offsets)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from bayeslin.theory.conditions import Conditions
 
 _MOST_ROWS = 1e40
+"""A bound that is still vacuous here is taken to be so at every n."""
+_BISECTIONS = 24
+"""Of log n. They give `n_to_bite` to five digits."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,10 @@ def conclude(
     low, high = 0.0, math.log(_MOST_ROWS)
     rows = math.inf
     if bites(conditions.scaled(_MOST_ROWS / conditions.n)):
-        for _ in range(24):
+        for _ in range(_BISECTIONS):
             middle = (low + high) / 2
-            far = not bites(conditions.scaled(math.exp(middle) / conditions.n))
-            low, high = (middle, high) if far else (low, middle)
+            too_few = not bites(conditions.scaled(math.exp(middle) / conditions.n))
+            low, high = (middle, high) if too_few else (low, middle)
         rows = float(math.ceil(math.exp(high))) if low else 1.0
     return Bound(
         theorem,

@@ -15,6 +15,11 @@ from bayeslin.errors import InputError
 from bayeslin.theory.conditions import deviation_level
 from bayeslin.theory.efficiency import checked_array, checked_information, relative_eigenvalues
 
+_MAX_OMITTED = 0.5
+"""Condition (B), on rho and b."""
+_MAX_DELTA = 0.5
+"""Theorem 12's condition on delta at three times |kappa|."""
+
 
 def shift_distance(shift: ArrayLike) -> Floats:
     """The TV between two Gaussians that differ only by `shift` standard errors."""
@@ -54,7 +59,7 @@ class Truncation:
     @property
     def vacuous(self) -> bool:
         """Whether condition (B), that rho and b are at most 1/2, or the one on delta fails."""
-        return not (max(self.rho, self.b) <= 0.5 and math.isfinite(self.curvature))
+        return not (max(self.rho, self.b) <= _MAX_OMITTED and math.isfinite(self.curvature))
 
     def centre_error(self, confidence: float = 0.95, a: float = 1.0) -> float:
         """(3.10): the distance between the two centres, if the score's variance is below a^2 F."""
@@ -92,7 +97,8 @@ def truncation(
     r = float(np.linalg.norm(kappa))
     terms = 2 * delta(r) * r / math.sqrt(1 - nu) + 3 * delta(3 * r) * r
     smooth = f"(Lf) delta is {delta(3 * r):.3g} at three times |kappa|, and must be at most 0.5."
-    return Truncation(q, nu, rho, b, terms if delta(3 * r) <= 0.5 else math.inf, (large, smooth))
+    curvature = terms if delta(3 * r) <= _MAX_DELTA else math.inf
+    return Truncation(q, nu, rho, b, curvature, (large, smooth))
 
 
 def smooth_truncation(size: int, smoothness: float, nu: float, q: int = 1) -> Truncation:

@@ -8,14 +8,15 @@ from bayeslin.theory.conditions import Conditions, exp
 from bayeslin.theory.records import Bound, conclude
 
 FLAT = "The prior is flat."
+_UNDERFLOW = 1e-300
+"""A chi-square tail below this is about to round to zero, so Lemma 2's bound replaces it."""
 
 
 def outer_mass(c: Conditions) -> float:
     """Equation (1.17), with (1.18). The radius r0 makes it no larger than Corollary 5's (1.19)."""
-    # Past 1e-300 the chi-square tail underflows, and Lemma 2 takes over.
     lemma = -((math.sqrt(c.b) * c.r0 - math.sqrt(c.p)) ** 2) / 2
     tail = chdtrc(c.p, c.b * c.r0**2)
-    log_tail = math.log(tail) if tail > 1e-300 else lemma
+    log_tail = math.log(tail) if tail > _UNDERFLOW else lemma
     return exp(c.r0 * c.spread + 2 * math.exp(-c.x) - c.p / 2 * math.log(c.b) + log_tail)
 
 
