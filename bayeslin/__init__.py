@@ -8,17 +8,20 @@ from bayeslin.errors import BayeslinWarning, InputError
 if TYPE_CHECKING:
     from bayeslin import cutoff, datasets, plots, priors, scenarios, sequence, theory
     from bayeslin.api.calibrations import calibration
-    from bayeslin.api.checks import Check, check
-    from bayeslin.api.coverages import Coverage, coverage
+    from bayeslin.api.checks import check
+    from bayeslin.api.coverages import coverage
     from bayeslin.api.findings import Report
     from bayeslin.api.fits import Fit
     from bayeslin.api.grids import Study, study
-    from bayeslin.api.mle import Mle
     from bayeslin.api.models import Model
     from bayeslin.api.plans import plan
     from bayeslin.api.reports import report
     from bayeslin.api.storage import load
-    from bayeslin.targets.named import at, contrast
+    from bayeslin.results.checks import Check
+    from bayeslin.results.coverages import Coverage
+    from bayeslin.results.mle import Mle
+    from bayeslin.targets.at import at
+    from bayeslin.targets.contrast import contrast
 
 __version__ = "0.1.0"
 
@@ -52,10 +55,12 @@ __all__ = [
 
 # Where each name is defined. Importing on first use keeps `import bayeslin` instant.
 _HOMES = {
-    "api.checks": ("Check", "check"),
-    "api.coverages": ("Coverage", "coverage"),
+    "api.checks": ("check",),
+    "results.checks": ("Check",),
+    "api.coverages": ("coverage",),
+    "results.coverages": ("Coverage",),
     "api.fits": ("Fit",),
-    "api.mle": ("Mle",),
+    "results.mle": ("Mle",),
     "api.models": ("Model",),
     "api.findings": ("Report",),
     "api.reports": ("report",),
@@ -63,7 +68,8 @@ _HOMES = {
     "api.calibrations": ("calibration",),
     "api.storage": ("load",),
     "api.plans": ("plan",),
-    "targets.named": ("at", "contrast"),
+    "targets.at": ("at",),
+    "targets.contrast": ("contrast",),
 }
 
 

@@ -8,7 +8,7 @@ from numbers import Real
 from bayeslin.arguments import positive
 from bayeslin.errors import InputError
 
-__all__ = ["LogNormal", "Normal"]
+__all__ = ["LKJ", "HalfNormal", "LogNormal", "Normal"]
 
 
 @dataclass(frozen=True)
@@ -51,4 +51,33 @@ class LogNormal:
         return f"LogNormal(median={self.median:.3g}, sd={self.sd:g})"
 
 
-type PriorLike = str | Normal | Mapping[str, Normal | LogNormal | str] | None
+@dataclass(frozen=True)
+class HalfNormal:
+    """A prior for the sd of random effects: the positive half of a normal with this `sd`."""
+
+    sd: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sd", positive("A half-normal prior's sd", self.sd))
+
+    def __str__(self) -> str:
+        return f"HalfNormal(sd={self.sd:g})"
+
+
+@dataclass(frozen=True)
+class LKJ:
+    """A prior for the correlations of one random-effects term, with density det^(eta - 1).
+
+    It is uniform at `eta=1`, and a larger `eta` favours weak correlations.
+    """
+
+    eta: float = 2.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "eta", positive("An LKJ prior's eta", self.eta))
+
+    def __str__(self) -> str:
+        return f"LKJ(eta={self.eta:g})"
+
+
+type PriorLike = str | Normal | Mapping[str, Normal | LogNormal | HalfNormal | LKJ | str] | None

@@ -1,113 +1,27 @@
 """`coverage`: how often a model's intervals hold the truth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
-from bayeslin.arguments import checked_level, one_of, whole
-from bayeslin.errors import InputError
+from bayeslin.api.problems import opened
+from bayeslin.arguments import checked_level, one_of
 from bayeslin.files import PathLike
-from bayeslin.models.regression.engines import METHODS
-from bayeslin.models.regression.sources import (
-    Tabulated,
-    Truth,
-    fitted_truth,
-    given_truth,
-    resample_truth,
-)
-from bayeslin.pages.display import Card, Displayed
-from bayeslin.studies import performance
-from bayeslin.studies.executor import MAX_REPLICATES, Runner
-from bayeslin.studies.fingerprints import model_settings
-from bayeslin.studies.replicates import CoverageJob, stream
+from bayeslin.inference.fitting import METHODS
+from bayeslin.intervals import rules
+from bayeslin.models.problem import Problem, Truth
+from bayeslin.results.coverages import Coverage
+from bayeslin.studies.executor import Runner
+from bayeslin.studies.jobs import Job
+from bayeslin.studies.models import ModelMethod
 from bayeslin.studies.rows import check_size
 from bayeslin.terms.smooth import LEARNT, SELECTORS
 
 if TYPE_CHECKING:
     import pymc
-
-__all__ = ["MAX_REPLICATES", "Coverage", "coverage"]
-
-MAX_SIMULATED_ROWS = 10_000_000
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Coverage(Displayed):
-    """A coverage study of one model.
-
-    Attributes:
-        replicates: A row for each replicate, target and kind of interval, failures included.
-    """
-
-    replicates: pd.DataFrame
-    level: float
-    seed: int
-    _truth: Truth
-
-    @property
-    def truth(self) -> str:
-        """`fitted`, `resample` or `given`."""
-        return self._truth.name
-
-    def summary(self) -> pd.DataFrame:
-        """By target and interval: `coverage` and its `mcse`, mean `width`, `bias`, and how many
-        replicates `failed` to give that interval. Those count as misses."""
-        table = performance.summarise(self.replicates, ["target", "interval"])
-        table.insert(0, "truth", self.truth)
-        return table
-
-    def by_level(self, levels: Sequence[float] = performance.LEVELS) -> pd.DataFrame:
-        """Actual coverage at each nominal level."""
-        checked = [checked_level(level) for level in levels]
-        return performance.by_level(self.replicates, ["target", "interval"], checked)
-
-    def data(self, replicate: int) -> pd.DataFrame:
-        """The table that this replicate was fitted to."""
-        last = int(self.replicates["replicate"].max())
-        return self._truth.table(
-            stream(self.seed, 0, whole("replicate", replicate, least=0, most=last))
-        )
-
-    @property
-    def joint(self) -> pd.Series | None:
-        """For several targets, the `coverage` of their credible ellipsoid, with its `mcse`."""
-        if "ellipsoid" not in self.replicates:
-            return None
-        hits = self.replicates.drop_duplicates("replicate")["ellipsoid"] <= self.level
-        share = pd.Series({"coverage": hits.mean()})
-        return pd.concat([share, performance.proportion_error(share, len(hits)).set_axis(["mcse"])])
-
-    def _card(self) -> Card:
-        count = self.replicates["replicate"].nunique()
-        remarks = performance.remarks(self.replicates, ["replicate"])
-        if (joint := self.joint) is not None:
-            remarks.append(
-                f"The targets' credible ellipsoid covers {joint['coverage']:.3f} "
-                f"(MCSE {joint['mcse']:.3f})."
-            )
-        if self.truth != "resample":
-            remarks.append("This study assumes that the model is right.")
-        shown = [
-            "target",
-            "interval",
-            "coverage",
-            "mcse",
-            "width",
-            "width_mcse",
-            "bias",
-            "bias_mcse",
-            "failed",
-        ]
-        title = (
-            f"Coverage of {self.level * 100:g}% intervals: {count:,} replicates, "
-            f"{self.truth} truth, seed {self.seed}"
-        )
-        return Card(title, self.summary()[shown], remarks)
 
 
 def coverage(
@@ -146,72 +60,38 @@ def coverage(
     >>> bool(table.loc["credible", "coverage"] < 0.5)
     True
     """
-    model = model.model if isinstance(model, Fit) else model
     runner = Runner.checked(replicates, seed, n_jobs, progress, checkpoint, client)
-    level = checked_level(level)
-    one_of("method", method, METHODS)
+    level, method = checked_level(level), one_of("method", method, METHODS)
     choices = tuple(
         dict.fromkeys(
             one_of("choice to compare", each, (*SELECTORS, *LEARNT))
             for each in ([compare] if isinstance(compare, str) else compare)
         )
     )
-    if choices and not (isinstance(model, Model) and model.sizes):
-        raise InputError("compare= tries other rules for smooths, and this model has no s(...).")
-    common = {"kind": "coverage", "level": level, "method": method}
-    job: Any
-    if isinstance(model, Model):
-        if target is not None:
-            model = model.with_data(model.data, target=target)
-        kinds = 3 + (not model._spec.family.location) + len(choices)
-        check_size(runner.replicates * len(model.targets) * kinds)
-        job = CoverageJob(_truth_of(model, truth), runner.seed, level, method, choices)
-        given = truth if isinstance(truth, str) else sorted(dict(truth).items())
-        own = model_identity(model) | {"truth": given, "compare": choices}
-        rows = runner.run([job], lambda: common | own)
-    else:
-        from bayeslin.api.pymc_models import is_pymc_model, pymc_job
-
-        if not is_pymc_model(model):
-            raise InputError(f"coverage needs a Model or a PyMC model; got {type(model).__name__}.")
-        job = pymc_job(model, truth, target, runner.seed, level, method)
-        rows = runner.run([job], lambda: common | {"model, data or truth": [job.fingerprint()]})
-    return Coverage(rows.drop(columns="cell"), level, runner.seed, job.truth)
+    model = model.model if isinstance(model, Fit) else model
+    if isinstance(model, Model) and target is not None:
+        model, target = model.with_data(model.data, target=target), None
+    return studied(opened("coverage", model, target=target), truth, runner, level, method, choices)
 
 
-def model_identity(model: Model) -> dict[str, Any]:
-    """What a checkpoint compares of a model."""
-    return {"model": model_settings(model._spec), "data": model._spec.design.table}
+def studied(
+    problem: Problem[Any],
+    truth: Truth,
+    runner: Runner,
+    level: float,
+    method: str = "fast",
+    choices: Sequence[str] = (),
+) -> Coverage:
+    truth = truth.to_dict() if isinstance(truth, pd.Series) else truth
+    kinds = len(rules(problem.has_rows)) + len(choices)
+    check_size(runner.replicates * len(problem.targets) * kinds)
+    fitter, source = problem.simulation(truth)
+    variants = {choice: fitter.variant(choice) for choice in choices}
+    analysis = ModelMethod(fitter, method, variants=variants, joint=True)
+    job = Job(source, {"": analysis}, runner.seed, level, analysis.batch_size)
 
+    def settings() -> dict[str, Any]:
+        own = problem.study_identity(source, truth, (runner.seed, level, method), choices)
+        return {"kind": "coverage", "level": level, "method": method, **own}
 
-def _truth_of(model: Model, truth: str | Mapping[str, Any]) -> Truth:
-    if isinstance(truth, pd.Series):
-        truth = truth.to_dict()
-    if not isinstance(truth, Mapping):
-        one_of("truth", truth, ("fitted", "resample"))
-        _ = model._solution.posterior  # a model that has none is refused here, with the reason
-        if truth == "resample":
-            return resample_truth(model._solution)
-    spec, design = model._spec, model._spec.design
-    binary = spec.family.binary and design.trials is None and not spec.smooths
-    source = model if binary else unweighted(model)
-    found = (
-        given_truth(source._spec, truth)
-        if isinstance(truth, Mapping)
-        else fitted_truth(source._solution)
-    )
-    if not binary or design.weights is None:
-        return found
-    rows = np.arange(len(design.y))
-    both = design.with_response(np.repeat([0.0, 1.0], len(rows)), np.tile(rows, 2))
-    return Tabulated(found.name, model.with_data(both)._spec, found.values, found.predictor)
-
-
-def unweighted(model: Model) -> Model:
-    """A weighted row is that many rows, and each needs a response of its own."""
-    design = model._spec.design
-    if design.weights is None:
-        return model
-    whole("The total of the weights", model._spec.n_obs, most=MAX_SIMULATED_ROWS)
-    rows = design.table.index.repeat(design.weights.astype(int))
-    return model.with_data(design.table.loc[rows].assign(**{str(design.weights_column): 1}))
+    return Coverage(runner.run([job], settings).drop(columns="cell"), job)

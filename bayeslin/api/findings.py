@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from bayeslin import __version__
-from bayeslin.api.checks import Check
-from bayeslin.api.coverages import Coverage
 from bayeslin.api.fits import Fit
-from bayeslin.api.theories import Bounds, SieveDiagnostics
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike, replacing
 from bayeslin.pages import answers, record
-from bayeslin.pages.display import Card, Displayed
+from bayeslin.results.checks import Check
+from bayeslin.results.coverages import Coverage
+from bayeslin.results.display import Card, Displayed
+from bayeslin.results.theories import Bounds, SieveDiagnostics
 from bayeslin.studies.recommendation import Recommendation
 
 FORMATS = {".html": "html", ".htm": "html", ".json": "json"}
@@ -60,7 +60,7 @@ class Report(Displayed):
     def ratios(self) -> pd.DataFrame:
         """By target, exp(coefficient): the posterior median `ratio`, the recommended interval's
         `lower` and `upper`, and the `kind` of ratio. Empty where the link has no ratios."""
-        if self.fit is None or self.fit.model._spec.family.link.ratio is None:
+        if self.fit is None or self.fit._problem.spec.family.link.ratio is None:
             return pd.DataFrame(columns=["ratio", "lower", "upper", "kind"]).rename_axis("target")
         table, ends = self.fit.ratios(self.level), self.summary()[["lower", "upper"]]
         ends = ends[ends.index.isin(table.index)]

@@ -1,22 +1,19 @@
 """`Fit`: a posterior."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslin.arguments import checked_level, one_of
-from bayeslin.arrays import Floats
-from bayeslin.diagnostics.mcmc import Health, health
+from bayeslin.diagnostics.mcmc import Health
 from bayeslin.errors import warn
 from bayeslin.files import PathLike
-from bayeslin.fitted import coefficients, effects, idata, predictions, ratios, smooths
-from bayeslin.inference.marginals import Marginals
-from bayeslin.models.regression import description, doubts
-from bayeslin.models.regression.sampling import Chains
-from bayeslin.pages.display import Card, Displayed
+from bayeslin.models.regression.fitted.fit import RegressionFit
+from bayeslin.models.regression.fitted.predictions import KINDS
+from bayeslin.models.regression.problem import Regression
+from bayeslin.results.display import Card, Displayed
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -26,28 +23,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Displayed):
-    """The posterior of a `Model`.
-
-    Attributes:
-        engine: What produced it: `nuts`, `exact` or `importance`.
-        seed: The seed that repeats it.
-    """
+    """The posterior of a `Model`."""
 
     model: "Model"
-    _marginals: Marginals
-    """Of the reported functionals."""
-    engine: str
-    seed: int
-    _shape: tuple[int, int]
-    _chains: Chains | None
+    _problem: Regression
+    _fitted: RegressionFit
+
+    @property
+    def engine(self) -> str:
+        """What produced it: `nuts`, `exact` or `importance`."""
+        return self._fitted.engine
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats it."""
+        return self._fitted.seed
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By coefficient: the `mean`, the `sd`, and the equal-tailed interval `lower`, `upper`.
 
         Warns if cheap signs say that a target's interval will not cover at its level.
         """
-        table = self._table(checked_level(level))
-        for doubt in self._coverage_doubts:
+        table = self._fitted.table(checked_level(level))
+        for doubt in self._fitted.coverage_doubts:
             warn(doubt)
         return table
 
@@ -60,9 +58,7 @@ class Fit(Displayed):
         >>> model.fit("fast", seed=1).ratios().round(1).loc["sex"].to_dict()
         {'ratio': 0.5, 'lower': 0.4, 'upper': 0.7, 'kind': 'odds ratio'}
         """
-        level = checked_level(level)
-        quantiles = self._quantiles(0.5, (1 - level) / 2, (1 + level) / 2)
-        return ratios.ratio_table(self.model._spec, quantiles)
+        return self._fitted.ratios(checked_level(level))
 
     def smooth(self, label: str, points: Any = None, level: float = 0.95) -> pd.DataFrame:
         """A smooth term on the link scale, centred over the sample: `z`, its `mean`, and the
@@ -72,9 +68,7 @@ class Fit(Displayed):
             label: Such as `"s(age)"`, or just `"age"`.
             points: The values of z; by default, 200 across its range.
         """
-        return smooths.curve(
-            self.model._solution, self._coefficients, label, points, checked_level(level)
-        )
+        return self._fitted.smooth(label, points, checked_level(level))
 
     def predict(
         self, new_data: Any = None, level: float = 0.95, kind: str = "mean"
@@ -92,11 +86,8 @@ class Fit(Displayed):
             mean   sd  lower  upper
         0  632.7  7.5  618.0  647.3
         """
-        kind, level = one_of("kind of prediction", kind, predictions.KINDS), checked_level(level)
-        solution = self.model._solution
-        return predictions.predict(
-            solution, self._coefficients, new_data, kind, level, self._rng(3)
-        )
+        kind = one_of("kind of prediction", kind, KINDS)
+        return self._fitted.predict(new_data, kind, checked_level(level))
 
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
@@ -109,97 +100,51 @@ class Fit(Displayed):
             columns: A column's name or a list; by default, all. A mapping such as
                 `{"age": (40, 60)}` gives the values to compare, the reference first.
         """
-        return effects.effect_table(
-            self.model._solution, self._coefficients, columns, checked_level(level)
-        )
+        return self._fitted.effects(columns, checked_level(level))
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which holds the rows used, for `bl.load` and for ArviZ."""
-        from bayeslin.api.storage import save
+        from bayeslin.archive.fits import write_fit
 
-        save(self, path)
+        write_fit(path, self._problem, self._fitted)
 
-    @cached_property
+    @property
     def mcse(self) -> pd.Series:
         """The Monte Carlo error of each coefficient's 95% endpoints; zero for the exact engine."""
-        error = np.nan_to_num(self._marginals.error[0] * self._marginals.sd[0], posinf=0)
-        return pd.Series(error, list(self.model._spec.reported.names), name="mcse")
+        fits = self._fitted.fits
+        error = fits.marginals.error[0] * fits.marginals.moments_in_units(fits.targets)[1][0]
+        return pd.Series(np.nan_to_num(error, posinf=0), list(fits.targets.names), name="mcse")
 
-    @cached_property
+    @property
     def idata(self) -> "DataTree":
         """The draws, for ArviZ. The fast engine's are independent, and only arranged as chains."""
-        stats = self._chains.stats if self._chains else None
-        return idata.to_datatree(self.model._solution, self._draws, stats)
+        return self._fitted.idata
 
-    @cached_property
+    @property
     def health(self) -> Health | None:
         """ArviZ's convergence diagnostics, if NUTS produced the draws."""
-        chains = self._chains
-        return health(chains) if chains else None
+        return self._fitted.health
 
     @property
     def doubts(self) -> list[str]:
         """Every reason found, without simulation, to distrust this fit."""
-        solution = self.model._solution
-        return [
-            *doubts.about_estimate(solution),
-            *doubts.about_prior(solution),
-            *self._coverage_doubts,
-        ]
+        return [*self._problem.doubts(), *self._fitted.coverage_doubts]
 
     def add_log_likelihood(self) -> None:
         """Add to `idata` the group that `az.loo` needs."""
-        self.idata["log_likelihood"] = idata.log_likelihood(self.model._solution, self._draws)
+        self.idata["log_likelihood"] = self._fitted.log_likelihood()
 
     def add_posterior_predictive(self) -> None:
         """Add to `idata` the group that ArviZ's predictive checks need."""
-        simulated = idata.posterior_predictive(self.model._solution, self._draws, self._rng(2))
-        self.idata["posterior_predictive"] = simulated
-
-    def _rng(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, purpose])
-
-    @cached_property
-    def _draws(self) -> Floats:
-        """(chain, draw, parameter): the coefficients in use, then the log scales."""
-        if self._chains:
-            return self._chains.draws
-        draws = self.model._solution.draws(self._rng(1), self._shape[0] * self._shape[1])
-        return draws.reshape(*self._shape, -1)
-
-    @cached_property
-    def _coverage_doubts(self) -> list[str]:
-        solution = self.model._solution
-        means = self._marginals.mean[0, solution.targets]
-        return [*doubts.about_noise(solution), *doubts.about_centre(solution, means)]
-
-    @cached_property
-    def _coefficients(self) -> coefficients.Coefficients:
-        solution = self.model._solution
-        if self.engine == "exact" and (exact := coefficients.closed_form(solution)):
-            return exact
-        return coefficients.from_draws(
-            solution, self._draws, self.health.ess if self.health else None
-        )
-
-    def _quantiles(self, *probabilities: float) -> Floats:
-        """Of the reported functionals, one row per probability."""
-        if not self._chains:
-            return np.array([self._marginals.quantile(each)[0] for each in probabilities])
-        space = self.model._solution.posterior.space
-        values = space.evaluate(self.model._spec.reported.matrix, self._draws)
-        return np.quantile(values, probabilities, axis=(0, 1))
-
-    def _table(self, level: float) -> pd.DataFrame:
-        reported, marginals = self.model._spec.reported, self._marginals
-        lower, upper = self._quantiles((1 - level) / 2, (1 + level) / 2)
-        columns = {"mean": marginals.mean[0], "sd": marginals.sd[0], "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, pd.Index(reported.names, name="coefficient"))
+        self.idata["posterior_predictive"] = self._fitted.posterior_predictive()
 
     def _card(self) -> Card:
-        spec = self.model._spec
-        how = f"95% intervals; {self.engine} engine, seed {self.seed}" + (
-            f"; {self.health}" if self.health else ""
-        )
-        remarks = [f"{how}.", *description.remarks(spec), *self.doubts]
-        return Card(f"Posterior: {description.headline(spec)}", self._table(0.95), remarks)
+        said, health = self._problem.description(), f"; {self.health}" if self.health else ""
+        how = f"95% intervals; {self.engine} engine, seed {self.seed}{health}."
+        remarks = [how, *said.remarks, *self.doubts]
+        return Card(f"Posterior: {said.title}", self._fitted.table(0.95), remarks)
+
+
+def fitted_of(fit: Fit) -> RegressionFit:
+    """The form in which the layers beneath know a fit."""
+    return fit._fitted

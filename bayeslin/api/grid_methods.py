@@ -9,34 +9,34 @@ from typing import Any
 
 from bayeslin import cutoff
 from bayeslin.api.fits import Fit
-from bayeslin.api.models import Model
+from bayeslin.api.models import Model, problem_of
 from bayeslin.arguments import one_of
 from bayeslin.data.tables import numeric_column, read_table
 from bayeslin.errors import InputError
-from bayeslin.models.regression.engines import METHODS
-from bayeslin.studies.cells import Trial
-from bayeslin.studies.methods import Row, model_rows, result_rows
+from bayeslin.inference.fitting import METHODS
+from bayeslin.studies.jobs import Columns, Method, Trial
+from bayeslin.studies.methods import model_columns, result_columns
 
 
 @dataclass(frozen=True, eq=False)
 class _Formula:
     options: Mapping[str, Any]
     engine: str
+    tv: bool
 
-    def __call__(self, trial: Trial) -> list[Row]:
-        solution = self._model(trial)._solution
-        return model_rows(solution, self.engine, trial.truth, trial.level, trial.rng(), trial.tv)
+    def __call__(self, trial: Trial) -> Columns:
+        return model_columns(problem_of(self._model(trial)), self.engine, trial, self.tv)
 
     def _model(self, trial: Trial) -> Model:
         """By default the targets are the scenario's, less any that this formula leaves out."""
-        build = partial(Model, data=trial.table, **self.options)
+        build = partial(Model, data=trial.data, **self.options)
         if self.options.get("target") is not None:
             return build()
         try:
             return build(target=list(trial.truth))
         except InputError:
             model = build()
-        shared = [name for name in trial.truth if name in model._spec.design.names]
+        shared = [name for name in trial.truth if name in problem_of(model).spec.design.names]
         return model if shared in ([], model.targets) else build(target=shared)
 
 
@@ -44,10 +44,11 @@ class _Formula:
 class _Selector:
     column: str
     options: Mapping[str, Any]
+    tv: bool
 
-    def __call__(self, trial: Trial) -> list[Row]:
-        chosen = cutoff.select(numeric_column(read_table(trial.table), self.column), **self.options)
-        return result_rows(chosen, trial.truth, trial.level, trial.tv)
+    def __call__(self, trial: Trial) -> Columns:
+        chosen = cutoff.select(numeric_column(read_table(trial.data), self.column), **self.options)
+        return result_columns(chosen, trial, self.tv)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +56,25 @@ class _Function:
     function: Callable[..., Any]
     positional_level: bool
     keywords: tuple[str, ...]
+    tv: bool
 
-    def __call__(self, trial: Trial) -> list[Row]:
+    def __call__(self, trial: Trial) -> Columns:
         offered = {**trial.parameters, "level": trial.level}
-        keywords = {name: trial.rng() if name == "rng" else offered[name] for name in self.keywords}
+        keywords = {
+            name: trial.rngs()[0] if name == "rng" else offered[name] for name in self.keywords
+        }
         # A copy, so that a function which edits its table changes no other method's.
         result = self.function(
-            deepcopy(trial.table), *[trial.level] * self.positional_level, **keywords
+            deepcopy(trial.data), *[trial.level] * self.positional_level, **keywords
         )
         if isinstance(result, Model):
-            return model_rows(
-                result._solution, "fast", trial.truth, trial.level, trial.rng(), trial.tv
-            )
+            return model_columns(problem_of(result), "fast", trial, self.tv)
         if isinstance(result, Fit):
             result = result.summary(trial.level)
-        return result_rows(result, trial.truth, trial.level, trial.tv)
+        return result_columns(result, trial, self.tv)
 
 
-def prepared(methods: Any, parameters: Collection[str]) -> dict[str, Callable[[Trial], list[Row]]]:
+def prepared(methods: Any, parameters: Collection[str], tv: bool) -> dict[str, Method]:
     if (
         not isinstance(methods, Mapping)
         or not methods
@@ -81,26 +83,26 @@ def prepared(methods: Any, parameters: Collection[str]) -> dict[str, Callable[[T
         raise InputError(
             f'methods must map names to methods, as in {{"linear": "y ~ x"}}; got {methods!r:.80}.'
         )
-    return {name: _prepared(name, method, parameters) for name, method in methods.items()}
+    return {name: _prepared(name, method, parameters, tv) for name, method in methods.items()}
 
 
-def _prepared(name: str, method: Any, parameters: Collection[str]) -> Callable[[Trial], list[Row]]:
+def _prepared(name: str, method: Any, parameters: Collection[str], tv: bool) -> Method:
     if isinstance(method, Model):
-        method = {"formula": method.formula, **method._options}
+        method = {"formula": method.formula, **problem_of(method).options}
     if isinstance(method, str) and "~" in method:
         method = {"formula": method}
     if isinstance(method, Mapping) and "formula" in method:
         options = dict(method)
         engine = one_of("method", options.pop("method", "fast"), METHODS)
         _check_options(options, Model, "data")
-        return _Formula(options, engine)
+        return _Formula(options, engine, tv)
     if isinstance(method, Mapping) and "sigma" in method:
         options = dict(method)
         column = options.pop("column", "y")
         _check_options(options, cutoff.select, "y")
-        return _Selector(column, options)
+        return _Selector(column, options, tv)
     if callable(method):
-        return _function(name, method, {*parameters, "level", "rng"})
+        return _function(name, method, {*parameters, "level", "rng"}, tv)
     raise InputError(
         f'Method {name!r} must be a formula, Model arguments such as {{"formula": "y ~ x"}}, a '
         f'selector such as {{"rule": "golubev", "sigma": 1.0}}, or a function; got {method!r:.80}.'
@@ -113,7 +115,9 @@ def _check_options(options: Mapping[str, Any], taker: Callable[..., Any], data: 
         one_of(f"argument of {taker.__name__}", name, known)
 
 
-def _function(name: str, function: Callable[..., Any], offered: Collection[str]) -> _Function:
+def _function(
+    name: str, function: Callable[..., Any], offered: Collection[str], tv: bool
+) -> _Function:
     """After the table, it gets what it names of `offered`; a second argument is else the level."""
     signature = inspect.signature(function)
     rest = list(signature.parameters.values())[1:]
@@ -129,4 +133,4 @@ def _function(name: str, function: Callable[..., Any], offered: Collection[str])
             f"Method {name!r} must take the table, and then may take "
             f"{', '.join(sorted(offered))}: {error}."
         ) from None
-    return _Function(function, positional, tuple(keywords))
+    return _Function(function, positional, tuple(keywords), tv)

@@ -16,11 +16,13 @@ from bayeslin.arguments import checked_level, one_of, whole
 from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError, unknown
 from bayeslin.files import PathLike, replacing
-from bayeslin.pages.display import Card, Displayed
+from bayeslin.inference.streams import stream
+from bayeslin.results.display import Card, Displayed
 from bayeslin.studies import performance, spreadsheets
-from bayeslin.studies.cells import CellJob, Grid, Scenario, cell_labels, cells_of
+from bayeslin.studies.cells import Grid, Scenario, ScenarioSource, cell_labels, cells_of
 from bayeslin.studies.executor import Runner
 from bayeslin.studies.fingerprints import fingerprint
+from bayeslin.studies.jobs import Job
 from bayeslin.studies.methods import Row
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ class Study(Displayed):
     cells: pd.DataFrame
     level: float
     seed: int
-    _jobs: Sequence[CellJob]
+    _jobs: Sequence[Job]
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
@@ -89,7 +91,7 @@ class Study(Displayed):
                 f"{matches.sum()} cells match. Give cell=, or values from the grid for "
                 f"{', '.join(self._jobs[0].parameters)}."
             )
-        return self._jobs[int(matches.argmax())].simulate(replicate)[0]
+        return self._jobs[int(matches.argmax())].table(replicate)
 
     def plot(
         self,
@@ -159,7 +161,7 @@ class Study(Displayed):
     def _card(self) -> Card:
         table = self.summary()
         hidden = ["width_mcse", "bias_mcse", "rmse_mcse", "replicates", "tv_replicates"]
-        name = getattr(self._jobs[0].scenario, "__name__", "<lambda>")
+        name = self._jobs[0].source.name
         title = (
             f"Study{'' if name == '<lambda>' else f' of {name}'}: {self.level * 100:g}% intervals, "
             f"{self._count:,} replicates{' a cell' * (len(self.cells) > 1)}, seed {self.seed}"
@@ -209,9 +211,9 @@ def study(
     runner = Runner.checked(replicates, seed, n_jobs, progress, checkpoint, client)
     level, cells = checked_level(level), cells_of(grid)
     _check_signature(scenario, cells[0])
-    ready = prepared(methods, cells[0])
+    ready = prepared(methods, cells[0], bool(tv))
     jobs = [
-        CellJob(scenario, cell, ready, i, runner.seed, level, bool(tv))
+        Job(ScenarioSource(scenario, cell), ready, runner.seed, level, None, i, cell)
         for i, cell in enumerate(cells)
     ]
     example = _example(jobs[0])
@@ -235,14 +237,14 @@ def _check_signature(scenario: Scenario, parameters: Mapping[str, Any]) -> None:
         ) from None
 
 
-def _example(job: CellJob) -> str:
+def _example(job: Job) -> str:
     """The first replicate's fingerprint, which notices a change in a file that the scenario reads.
     Single precision hides the rounding that differs between machines."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            table, truth = job.simulate(0)
+            table, truth = job.source.draw([stream(job.seed, job.cell, 0)])
             table = pd.DataFrame(table) if isinstance(table, np.ndarray) else read_table(table)
             single = table.astype(dict.fromkeys(table.select_dtypes("floating"), "float32"))
-            return fingerprint([single, np.array(list(truth.values()), "float32")])
+            return fingerprint([single, np.concatenate(list(truth.values()), dtype="float32")])
     except Exception:  # The run itself will record this, or report it.
         return ""

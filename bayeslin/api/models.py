@@ -8,25 +8,19 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.api.fits import Fit
-from bayeslin.api.mle import Mle
-from bayeslin.api.theories import Bounds, SieveDiagnostics, centre_of
 from bayeslin.arguments import checked_seed, one_of, whole
-from bayeslin.arrays import numerical
-from bayeslin.data import build_design
 from bayeslin.errors import warn
-from bayeslin.families import make_family
-from bayeslin.fitted.idata import check_draws
 from bayeslin.inference.effort import FIT
-from bayeslin.models.regression import description, doubts
-from bayeslin.models.regression.engines import METHODS, answer
+from bayeslin.inference.fitting import METHODS
+from bayeslin.models.formulas import formula_problem
 from bayeslin.models.regression.panov.regularity import regularity_of
 from bayeslin.models.regression.panov.sieves import sieve_paths
-from bayeslin.models.regression.sampling import graph_data, pymc_model
-from bayeslin.models.regression.solution import Solution
-from bayeslin.models.regression.specification import Specification
-from bayeslin.pages.display import Card, Displayed
+from bayeslin.models.regression.problem import Regression
 from bayeslin.priors import PriorLike
-from bayeslin.targets.named import TargetLike
+from bayeslin.results.display import Card, Displayed
+from bayeslin.results.mle import Mle
+from bayeslin.results.theories import Bounds, SieveDiagnostics, centre_of
+from bayeslin.targets import TargetLike
 
 if TYPE_CHECKING:
     import pymc
@@ -76,71 +70,58 @@ class Model(Displayed):
         weights: Any = None,
         cluster: Any = None,
     ) -> None:
-        chosen = make_family(family, link, scale=scale, shape=shape)
-        design = build_design(formula, data, weights=weights, cluster=cluster, binary=chosen.binary)
-        self._solution = Solution.of(Specification.build(design, chosen, target, prior))
-        self._options: dict[str, Any] = {
-            "family": family,
-            "link": chosen.link.name,
-            "target": list(target) if isinstance(target, list | tuple) else target,
-            "prior": dict(prior) if isinstance(prior, Mapping) else prior,
-            "scale": scale,
-            "shape": shape,
-            "weights": design.weights_column,
-            "cluster": design.cluster_column,
-        }
-
-    @property
-    def _spec(self) -> Specification:
-        return self._solution.spec
+        options: dict[str, Any] = {"family": family, "link": link, "target": target, "prior": prior}
+        options |= {"scale": scale, "shape": shape, "weights": weights, "cluster": cluster}
+        self._problem = formula_problem(formula, data, options)
 
     @property
     def formula(self) -> str:
-        return self._spec.design.formula
+        return self._problem.spec.design.formula
 
     @property
     def family(self) -> str:
-        return self._spec.family.name
+        return self._problem.spec.family.name
 
     @property
     def data(self) -> pd.DataFrame:
         """The rows and columns in use."""
-        return self._spec.design.table.copy()
+        return self._problem.spec.design.table.copy()
 
     @property
     def n_obs(self) -> int:
         """How many of the table's rows are used."""
-        return len(self._spec.design.y)
+        return len(self._problem.spec.design.y)
 
     @property
     def targets(self) -> list[str]:
-        return list(self._spec.targets.names)
+        return list(self._problem.spec.targets.names)
 
     @property
     def parameters(self) -> list[str]:
         """What a user-given truth must set: coefficients, smooths, then any scale and shape."""
-        return self._spec.parameters
+        return self._problem.parameters
 
     @property
     def sizes(self) -> dict[str, int]:
         """The number of terms in each smooth."""
-        labels = (smooth.label for smooth in self._spec.smooths)
-        return dict(zip(labels, self._solution.sizing.sizes[0].tolist(), strict=True))
+        return self._problem.sizes
 
     def with_data(self, data: Any, **options: Any) -> "Model":
         """The same formula and options on another table, with any `options` replaced."""
-        return Model(self.formula, data, **(self._options | options))
+        return Model(self.formula, data, **(dict(self._problem.options) | options))
 
     def mle(self) -> Mle:
         """The maximum-likelihood estimate, with model-based and robust standard errors."""
-        result = Mle(self._solution)
+        result = Mle(self._problem.mle(), self._problem.description(fitted=False))
         for doubt in result.doubts:
             warn(doubt)
         return result
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
         """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""
-        return Bounds(self._spec, regularity_of(self._solution, confidence), confidence)
+        return Bounds(
+            self._problem.spec, regularity_of(self._problem.solution, confidence), confidence
+        )
 
     def panov_center(self, truth: Mapping[str, Any]) -> pd.DataFrame:
         """For simulated data, the Gaussian of Panov's theorems: by target, its `center` and `se`.
@@ -148,16 +129,15 @@ class Model(Displayed):
         The centre is the truth plus the efficient score there over the efficient information.
         `truth` gives a value for each of `parameters`, and a function for each smooth.
         """
-        return centre_of(self._solution, truth)
+        return centre_of(self._problem.solution, truth)
 
     def sieve_diagnostics(self) -> SieveDiagnostics:
         """How much bias each smooth's size may leave in each target."""
-        return SieveDiagnostics(self._spec, sieve_paths(self._solution))
+        return SieveDiagnostics(self._problem.spec, sieve_paths(self._problem.solution))
 
     def to_pymc(self) -> "pymc.Model":
         """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""
-        posterior = self._solution.posterior
-        return pymc_model(self._spec, posterior, numerical(graph_data)(self._spec, posterior, 0))
+        return self._problem.to_pymc()
 
     def fit(
         self,
@@ -187,22 +167,13 @@ class Model(Displayed):
             chains=whole("chains", chains, most=MAX_CHAINS),
             tune=whole("tune", tune, least=20, most=MAX_DRAWS),
         )
-        solution, rngs = self._solution, [np.random.default_rng(seed)]
-        posterior = solution.posterior
-        check_draws(solution, effort.chains * effort.draws)
-        for doubt in (*doubts.about_estimate(solution), *doubts.about_prior(solution)):
+        problem, shape = self._problem, (effort.chains, effort.draws)
+        doubts = problem.doubts()
+        problem.check_draws(effort.chains * effort.draws)
+        for doubt in doubts:
             warn(doubt)
-        found = numerical(answer)(
-            self._spec, posterior, self._spec.reported.matrix, rngs, method, effort
-        )
-        fit = Fit(
-            self,
-            found.marginals,
-            found.engine[0],
-            seed,
-            (effort.chains, effort.draws),
-            found.chains.get(0),
-        )
+        fits = problem.fit(method, np.random.default_rng(seed), effort, problem.spec.reported)
+        fit = Fit(self, problem, problem.fitted(fits, seed, shape))
         if fit.health and fit.health.problems:
             warn(
                 f"NUTS may not have converged: {'; '.join(fit.health.problems)}. "
@@ -215,8 +186,19 @@ class Model(Displayed):
         return fit
 
     def _card(self) -> Card:
-        spec = self._spec
-        priors = pd.Series(description.priors(spec), name="prior").to_frame()
+        said = self._problem.description(fitted=False)
         sizes = [f"{label} has {size} terms." for label, size in self.sizes.items()]
-        remarks = [f"Targets: {', '.join(self.targets)}.", *sizes, *description.remarks(spec)]
-        return Card(description.headline(spec), priors, remarks)
+        remarks = [f"Targets: {', '.join(self.targets)}.", *sizes, *said.remarks]
+        return Card(said.title, pd.Series(said.priors, name="prior").to_frame(), remarks)
+
+
+def problem_of(model: Model) -> Regression:
+    """The form in which the layers beneath know a model."""
+    return model._problem
+
+
+def model_of(problem: Regression) -> Model:
+    """The reverse. `Model` itself would choose the smooths' sizes afresh."""
+    model = Model.__new__(Model)
+    model._problem = problem
+    return model

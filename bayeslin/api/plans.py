@@ -1,60 +1,25 @@
 """`plan`: how Gaussian a posterior will be, before there is any response."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bayeslin.arrays import numerical
 from bayeslin.data import Design, build_design
 from bayeslin.data.formula import read_formula
 from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
-from bayeslin.models.regression import description
+from bayeslin.models.problem import checked_truth
 from bayeslin.models.regression.panov.planning import planned_expansion
 from bayeslin.models.regression.sources import given_truth
 from bayeslin.models.regression.specification import Specification
-from bayeslin.pages.display import Card, Displayed
 from bayeslin.priors import PriorLike
-from bayeslin.targets.named import TargetLike
-from bayeslin.theory.prediction import GOOD, Expansion
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Plan(Displayed):
-    """The predicted distance from the Gaussian, for a design and assumed parameters."""
-
-    _spec: Specification
-    _expansion: Expansion
-    tolerance: float
-
-    @property
-    def n_obs(self) -> int:
-        """The design's size, a weighted row counting as that many."""
-        return self._spec.n_obs
-
-    @numerical
-    def summary(self) -> pd.DataFrame:
-        """By target: `tv_predicted` at the design's size, and the `n_needed` to bring it down to
-        the tolerance, with rows in the design's proportions. That is blank if out of all reach."""
-        rows = self._expansion.rows_needed(self.n_obs, self.tolerance)
-        columns = {
-            "tv_predicted": self._expansion.distance(),
-            "n_needed": pd.array(rows, "Int64"),
-        }
-        return pd.DataFrame(columns, pd.Index(self._spec.targets.names, name="target"))
-
-    def _card(self) -> Card:
-        remarks = [
-            f"n_needed brings the TV down to {self.tolerance:g} if the estimates equal the assumed "
-            "values. A data set's own TV scatters about that, and is often larger if n is small.",
-            *description.remarks(self._spec),
-        ]
-        return Card(f"Plan: {description.headline(self._spec)}", self.summary(), remarks)
+from bayeslin.results.plans import Plan
+from bayeslin.targets import TargetLike
+from bayeslin.theory.prediction import GOOD
 
 
 def plan(
@@ -94,13 +59,6 @@ def plan(
     spec = Specification.build(_blind(formula, design, chosen, weights), chosen, target, prior)
     assumed = given_truth(spec, checked_truth(truth))
     return Plan(spec, planned_expansion(spec, assumed.predictor, assumed.scales), float(tolerance))
-
-
-def checked_truth(truth: object) -> Mapping[str, Any]:
-    """The user's true values, by name."""
-    if not isinstance(truth, Mapping | pd.Series):
-        raise InputError(f"truth must map each parameter's name to its value; got {truth!r}.")
-    return dict(truth)
 
 
 def _blind(formula: str, data: Any, family: Family, weights: Any) -> Design:

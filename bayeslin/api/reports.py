@@ -1,41 +1,36 @@
 """`report`: the fit, the check, the coverage studies and the interval to use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeslin.api.checks import check, checked
-from bayeslin.api.coverages import Coverage, coverage
+from bayeslin.api.checks import assessed, witness
+from bayeslin.api.coverages import studied
 from bayeslin.api.findings import Report
-from bayeslin.api.fits import Fit
+from bayeslin.api.fits import Fit, fitted_of
 from bayeslin.api.models import Model
-from bayeslin.api.pymc_models import (
-    TargetNames,
-    TrueValues,
-    is_pymc_model,
-    prepared,
-    refuse_pymc_options,
-    truth_of,
-)
+from bayeslin.api.problems import opened, refuse_pymc_options
 from bayeslin.arguments import checked_level, one_of
-from bayeslin.errors import InputError
-from bayeslin.models.regression import description
+from bayeslin.inference.effort import FIT
+from bayeslin.inference.fitting import METHODS, Fits
+from bayeslin.intervals import rules
+from bayeslin.models.problem import Problem, Truth
 from bayeslin.models.regression.doubts import prior_moves, sandwich_usable
-from bayeslin.models.regression.engines import METHODS
 from bayeslin.models.regression.solution import Solution
+from bayeslin.results.checks import Check
+from bayeslin.results.coverages import Coverage
 from bayeslin.studies.executor import Runner
-from bayeslin.studies.intervals import intervals
-from bayeslin.studies.recommendation import Evidence, Recommendation, recommend, resample_obstacle
+from bayeslin.studies.recommendation import Evidence, Recommendation, recommend
 
 
 def report(
     model: Model | Fit | Any,
     *,
-    target: TargetNames = None,
+    target: str | Sequence[str] | None = None,
     idata: Any = None,
-    truth: TrueValues | None = None,
+    truth: Truth | None = None,
     method: str = "nuts",
     replicates: int = 1000,
     level: float = 0.95,
@@ -61,85 +56,41 @@ def report(
     level = checked_level(level)
     seed = model.seed if seed is None and isinstance(model, Fit) else seed
     runner = Runner.checked(replicates, seed, n_jobs, progress, None, None)
-    seed = runner.seed
-    if is_pymc_model(model):
-        one_of("method", method, METHODS)
-        return _of_pymc_model(model, target, idata, truth, level, runner)
-    if not isinstance(model, Model | Fit):
-        raise InputError(
-            f"report needs a Model, a Fit or a PyMC model; got {type(model).__name__}."
-        )
-    refuse_pymc_options(target=target, idata=idata, truth=truth)
-    fit = model if isinstance(model, Fit) else model.fit(method, seed=seed)
-    distances = check(fit, seed=seed)
-    solution = fit.model._solution
-    skipped = resample_obstacle(solution.spec, solution.estimate.space.columns.p)
-    studies = {
-        name: coverage(
-            fit.model,
-            name,
-            replicates=replicates,
-            level=level,
-            seed=seed,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
-        for name in (["fitted"] if skipped else ["fitted", "resample"])
-    }
-    observed = _observed(fit, level)
+    seed, method = runner.seed, one_of("method", method, METHODS)
+    problem = opened("report", model, target=target, idata=idata)
+    if problem.has_rows:
+        refuse_pymc_options(truth=truth)
+    model = model.fit(method, seed=seed) if isinstance(model, Model) else model
+    fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
+    assert fits is not None
+    assessment = assessed(problem, fits, problem.references[0], seed)
+    if problem.needs_nuts and not assessment.doubt:  # NUTS has confirmed the more precise route
+        fits.refine(np.ones(1, bool), FIT.tolerance, [np.random.default_rng([seed, 1])])
+    skipped, distances = problem.resample_obstacle(), Check(assessment)
+    truths = ["fitted" if truth is None else truth, *["resample"] * (not skipped)]
+    studies = {each.truth: each for each in (studied(problem, t, runner, level) for t in truths)}
+    observed, said = _observed(problem, fits, level), problem.description()
+    solution = fitted_of(fit).solution if fit else None
+    if fit:
+        observed["dispersion"] = fitted_of(fit).solution.estimate.dispersion()[0]
+    judged = dict(zip(("fitted", "resample"), studies.values(), strict=False))
+    unhealthy = distances.health.problems if distances.health and not fit else ()
     return Report(
         fit,
         distances,
         studies,
         skipped,
         observed,
-        _recommendations(observed, studies, level, solution),
+        _recommendations(observed, judged, level, solution),
         level,
         seed,
-        title=description.headline(solution.spec),
-        priors=description.priors(solution.spec, solution.posterior.fallback),
-        remarks=description.remarks(solution.spec),
-        doubts=[*fit.doubts, *distances.doubts],
-    )
-
-
-def _of_pymc_model(
-    model: Any,
-    target: TargetNames,
-    idata: Any,
-    truth: TrueValues | None,
-    level: float,
-    runner: Runner,
-) -> Report:
-    """The check and the study share one snapshot of the model, and so one compilation."""
-    from bayeslin.models.pymc import description
-    from bayeslin.models.pymc.intervals import observed_intervals
-    from bayeslin.models.pymc.replicates import PymcJob
-    from bayeslin.models.pymc.subject import examine
-
-    seed = runner.seed
-    density, targets = prepared(model, target)
-    source: Any = truth_of(density, "fitted" if truth is None else truth, seed)
-    distances = checked(examine(density, targets, idata, seed), seed)
-    rows = runner.run([PymcJob(source, targets, seed, level, "fast")], dict)
-    study = Coverage(rows.drop(columns="cell"), level, seed, source)
-    observed = observed_intervals(density.functions, targets, distances._assessment, level)
-    health = distances.health
-    return Report(
-        None,
-        distances,
-        {source.name: study},
-        "a PyMC model does not say which of its rows are exchangeable",
-        observed,
-        _recommendations(observed, {"fitted": study}, level, None),
-        level,
-        seed,
-        title=description.headline(density.graph),
-        priors=description.priors(model),
-        remarks=description.remarks(density.graph, targets, source.name),
+        title=said.title,
+        priors=said.priors,
+        remarks=said.remarks,
         doubts=[
+            *(fit.doubts if fit else ()),
             *distances.doubts,
-            *(f"NUTS: {each}." for each in (health.problems if health else ())),
+            *(f"NUTS: {each}." for each in unhealthy),
         ],
     )
 
@@ -160,18 +111,13 @@ def _recommendations(
     return recommendations
 
 
-def _observed(fit: Fit, level: float) -> pd.DataFrame:
+def _observed(problem: Problem[Any], fits: Fits, level: float) -> pd.DataFrame:
     """The study's kinds of interval, on the user's own data."""
-    solution = fit.model._solution
-    reported = solution.spec.reported.names
-    kinds = intervals(
-        solution.spec, solution.errors, fit._marginals, level, np.zeros(len(reported))
-    )
-    parts = ("estimate", "scale", "lower", "upper")
+    names, parts = fits.targets.names, ("estimate", "scale", "lower", "upper")
+    kinds = {rule.name: rule(fits, level, np.zeros(len(names))) for rule in rules(problem.has_rows)}
     tables = {
-        kind: pd.DataFrame({part: getattr(each, part)[0] for part in parts}, reported)
+        kind: pd.DataFrame({part: getattr(each, part)[0] for part in parts}, names)
         for kind, each in kinds.items()
     }
-    tables["credible"] = fit._table(level).set_axis(parts, axis="columns")
-    table = pd.concat(tables, names=["interval", "target"]).swaplevel().loc[fit.model.targets]
-    return table.assign(dispersion=solution.estimate.dispersion()[0])
+    table = pd.concat(tables, names=["interval", "target"]).swaplevel()
+    return table.loc[list(problem.targets.names)]

@@ -1,26 +1,9 @@
-"""`Fit.save` and `load`."""
+"""`load`: a saved fit."""
 
 from bayeslin.api.fits import Fit
-from bayeslin.api.models import Model
-from bayeslin.archive import netcdf, solutions
+from bayeslin.api.models import model_of
+from bayeslin.archive.fits import read_fit
 from bayeslin.files import PathLike
-from bayeslin.inference.marginals import Marginals
-from bayeslin.models.regression.sampling import Chains
-
-_MARGINALS = ("mean", "sd", "table", "error", "covariance")
-
-
-def save(fit: Fit, path: PathLike) -> None:
-    """The draws are kept apart from `fit.idata`, which a user may have thinned or changed."""
-    stats = fit._chains.stats if fit._chains else {}
-    contents = netcdf.Contents({"engine": fit.engine, "seed": fit.seed, "stats": list(stats)})
-    solutions.store(fit.model._solution, fit.model._options, contents)
-    contents.arrays.update(
-        {f"summary_{name}": getattr(fit._marginals, name)[0] for name in _MARGINALS},
-        **{f"stats_{name}": values for name, values in stats.items()},
-        draws=fit._draws,
-    )
-    netcdf.write(path, fit.idata, contents)
 
 
 def load(path: PathLike) -> Fit:
@@ -33,13 +16,5 @@ def load(path: PathLike) -> Fit:
     ...     bl.load(f"{folder}/fit.nc").summary().equals(fit.summary())
     True
     """
-    with netcdf.reading(path) as (groups, contents):
-        facts, arrays = contents.facts, contents.arrays
-        model = Model.__new__(Model)  # The constructor would size the smooths afresh.
-        model._solution, model._options = solutions.restore(contents)
-        marginals = Marginals(**{name: arrays[f"summary_{name}"][None] for name in _MARGINALS})
-        draws, stats = arrays["draws"], {name: arrays[f"stats_{name}"] for name in facts["stats"]}
-        chains = Chains(draws, stats) if stats else None
-        fit = Fit(model, marginals, facts["engine"], facts["seed"], draws.shape[:2], chains)
-    vars(fit).update(_draws=draws, idata=groups)  # Both are cached properties.
-    return fit
+    problem, fitted = read_fit(path)
+    return Fit(model_of(problem), problem, fitted)

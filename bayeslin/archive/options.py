@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bayeslin.priors import LogNormal, Normal
-from bayeslin.targets.named import At, Contrast
+from bayeslin.priors import LKJ, HalfNormal, LogNormal, Normal
+from bayeslin.targets import REQUESTS
 
 _RECORDS: dict[str, Any] = {
-    "at": At,
-    "contrast": Contrast,
+    **REQUESTS,
     "normal": Normal,
     "lognormal": LogNormal,
+    "halfnormal": HalfNormal,
+    "lkj": LKJ,
 }
 """The only classes that a file can ask for. Their keys and fields are part of the format."""
 
@@ -33,6 +34,9 @@ def decoded(value: Any) -> Any:
     ((kind, fields),) = value.items()
     if kind == "mapping":
         return {key: decoded(each) for key, each in fields.items()}
-    if kind == "contrast":
-        return Contrast(tuple(map(tuple, fields["weights"])), fields["name"])
-    return _RECORDS[kind](**fields)
+    return _RECORDS[kind](**{name: _frozen(each) for name, each in fields.items()})
+
+
+def _frozen(value: Any) -> Any:
+    """JSON has no tuples, and records hold no lists."""
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -4,9 +4,7 @@ Whatever a release chooses (bases, sizes, default priors) is stored and put back
 then determines is computed again, and compared with a stored sample of it.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,12 +13,14 @@ from bayeslin.archive.netcdf import Contents
 from bayeslin.archive.options import decoded, encoded
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
-from bayeslin.families import make_family
+from bayeslin.models.formulas import family_of, kind_of
+from bayeslin.models.regression.problem import Regression
 from bayeslin.models.regression.sizes import Sizing
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
-from bayeslin.targets.named import resolve_targets
+from bayeslin.targets import resolve_targets
 from bayeslin.terms.bases import Basis
+from bayeslin.terms.matrix import ModelMatrix
 
 # These names are part of the format.
 _SMOOTH = ("start", "size", "cap", "saturated", "prior")
@@ -29,11 +29,11 @@ _SIZING = ("sizes", "unshrunk", "capped")
 _PROBED_ROWS = 50
 
 
-def store(solution: Solution, options: Mapping[str, Any], into: Contents) -> None:
-    spec = solution.spec
+def store(problem: Regression, into: Contents) -> None:
+    spec, solution = problem.spec, problem.solution
     tables.store(spec.design, into)
     into.facts.update(
-        options=encoded(options),
+        options=encoded(problem.options),
         coefficients=_coefficients(solution),
         reported=spec.reported.names,
         budget=spec.budget,
@@ -49,12 +49,9 @@ def store(solution: Solution, options: Mapping[str, Any], into: Contents) -> Non
     into.arrays["probe"] = _probe(solution)
 
 
-def restore(stored: Contents) -> tuple[Solution, dict[str, Any]]:
-    """The solution, and the model's keywords."""
+def restore(stored: Contents) -> Regression:
     facts, options = stored.facts, decoded(stored.facts["options"])
-    family = make_family(
-        options["family"], options["link"], scale=options["scale"], shape=options["shape"]
-    )
+    family = family_of(options)
     design = tables.restore(stored, options["weights"], options["cluster"], family.binary)
     spec = Specification.build(design, family, options["target"], options["prior"])
     smooths = tuple(
@@ -67,18 +64,19 @@ def restore(stored: Contents) -> tuple[Solution, dict[str, Any]]:
     )
     priors = decoded(facts["scale_priors"])
     scales = {each: priors[each.name] for each in family.free if each.name in priors}
+    matrix = ModelMatrix(design, smooths)
     spec = replace(
         spec,
-        smooths=smooths,
+        matrix=matrix,
         budget=facts["budget"],
-        targets=resolve_targets(options["target"], design, smooths),
+        targets=resolve_targets(options["target"], matrix, family),
         prior=replace(spec.prior, parameters=scales),
     )
     parts = zip(_SIZING, (int, int, bool), strict=True)
     sizing = Sizing(**{name: np.array([facts["sizing"][name]], kind) for name, kind in parts})
-    solution = Solution(spec, sizing)
-    _verify(solution, stored)
-    return solution, options
+    problem = kind_of(design, family).of(spec, options, sizing)
+    _verify(problem.solution, stored)
+    return problem
 
 
 def _verify(solution: Solution, stored: Contents) -> None:
@@ -94,13 +92,13 @@ def _verify(solution: Solution, stored: Contents) -> None:
 
 
 def _coefficients(solution: Solution) -> list[str]:
-    return [solution.spec.names[i] for i in solution.posterior.space.index]
+    return [solution.spec.matrix.names[i] for i in solution.posterior.space.index]
 
 
 def _probe(solution: Solution) -> Floats:
     """The columns in use and the offset at some rows, then their mean sizes over all rows."""
     spec = solution.spec
-    x = spec.user_columns(solution.posterior.space.index)
+    x = spec.matrix.user_columns(solution.posterior.space.index)
     if spec.design.offset is not None:
         x = np.c_[x, spec.design.offset]
     rows = np.unique(np.arange(_PROBED_ROWS) * len(x) // _PROBED_ROWS)

@@ -37,14 +37,14 @@ _TOO_NOISY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class CheckInput:
     """A posterior over unconstrained parameters theta, and the Gaussians to compare it with."""
 
     pieces: Sequence[Piece]
     shares: Floats
     names: tuple[str, ...]
-    functionals: Floats
-    """The targets are `functionals @ theta`."""
+    weights: Floats
+    """The targets are `weights @ theta`."""
     gaussian: Gaussian
     """The reference for theta."""
     marginal: Gaussian
@@ -122,8 +122,8 @@ def verdict_of(tv: Measured) -> str:
 class Assessment:
     """Each part is computed on first use, from a random stream of its own."""
 
-    def __init__(self, subject: Subject, seed: int) -> None:
-        self.subject, self.seed = subject, seed
+    def __init__(self, inputs: CheckInput, seed: int) -> None:
+        self.inputs, self.seed = inputs, seed
 
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(7, *key)))
@@ -131,8 +131,8 @@ class Assessment:
     @cached_property
     @numerical
     def _tuned(self) -> tuple[list[Piece], Weighted]:
-        pairs = int(np.clip(2e8 // self.subject.pieces[0].cost, 64, 2048))
-        return tuned_sample(self.subject.pieces, self.subject.shares, self._rng(0), pairs)
+        pairs = int(np.clip(2e8 // self.inputs.pieces[0].cost, 64, 2048))
+        return tuned_sample(self.inputs.pieces, self.inputs.shares, self._rng(0), pairs)
 
     @cached_property
     @numerical
@@ -149,30 +149,30 @@ class Assessment:
     @cached_property
     @numerical
     def targets(self) -> list[TargetCheck]:
-        return [self._target(j) for j in range(len(self.subject.names))]
+        return [self._target(j) for j in range(len(self.inputs.names))]
 
     def _target(self, j: int) -> TargetCheck:
-        subject = self.subject
+        inputs = self.inputs
         center, se = (
-            float(subject.marginal.mean[j]),
-            float(np.sqrt(subject.marginal.covariance[j, j])),
+            float(inputs.marginal.mean[j]),
+            float(np.sqrt(inputs.marginal.covariance[j, j])),
         )
-        if subject.curves:
-            curve = subject.curves[j]
+        if inputs.curves:
+            curve = inputs.curves[j]
         else:
             include = center + se * np.linspace(-6, 6, 241)
-            work = _WORK / max(len(subject.names), 3)
+            work = _WORK / max(len(inputs.names), 3)
             curve = marginal_curve(
-                self._tuned[0], subject.functionals[j], self._rng(1, j), include, work
+                self._tuned[0], inputs.weights[j], self._rng(1, j), include, work
             )
-        offset = 0.0 if subject.offsets is None else float(subject.offsets[j])
+        offset = 0.0 if inputs.offsets is None else float(inputs.offsets[j])
         center, curve = center + offset, replace(curve, grid=curve.grid + offset)
-        corrected = subject.expansion.density(j, (curve.grid - center) / se) / se
+        corrected = inputs.expansion.density(j, (curve.grid - center) / se) / se
         tv = curve.distance(_normal_density(curve.grid, center, se))
         tv_corrected = curve.distance(corrected)
         comparison = None
-        if subject.chains is not None:
-            draws = subject.chains[..., j]
+        if inputs.chains is not None:
+            draws = inputs.chains[..., j]
             comparison = Comparison(
                 *chain_statistics(draws), *curve.statistics(), gaussian_statistics(center, se)
             )
@@ -181,10 +181,10 @@ class Assessment:
                 tv_corrected = Measured.unknown(
                     "the NUTS draws disagree with the integrated density"
                 )
-        elif not subject.curves and self.obstacle:
+        elif not inputs.curves and self.obstacle:
             tv = tv_corrected = Measured.unknown(f"{self.obstacle}. Fit with NUTS and check again")
         return TargetCheck(
-            subject.names[j],
+            inputs.names[j],
             center,
             se,
             curve,
@@ -199,18 +199,16 @@ class Assessment:
     @numerical
     def _joint(self) -> tuple[Measured, Weighted]:
         pieces, drawn = self._tuned
-        return joint_distance(
-            pieces, self.subject.shares, drawn, self.subject.gaussian, self._rng(2)
-        )
+        return joint_distance(pieces, self.inputs.shares, drawn, self.inputs.gaussian, self._rng(2))
 
     @cached_property
     @numerical
     def _floor(self) -> Floor | None:
-        subject = self.subject
-        if subject.draws is None:
+        inputs = self.inputs
+        if inputs.draws is None:
             return None
-        log_density = partial(log_total, subject.pieces)
-        return joint_floor(log_density, subject.draws, subject.gaussian, self._rng(4))
+        log_density = partial(log_total, inputs.pieces)
+        return joint_floor(log_density, inputs.draws, inputs.gaussian, self._rng(4))
 
     @cached_property
     def doubt(self) -> str:
@@ -230,7 +228,7 @@ class Assessment:
 
     def _withheld(self, floor: Measured | None) -> Measured:
         """No distance over several parameters is below that of a target among them."""
-        if self.subject.draws is None:
+        if self.inputs.draws is None:
             return Measured.unknown(self.doubt)
         floors = filter(None, [floor, *(each.tv for each in self.targets)])
         best = max(floors, key=lambda each: each.value - 2 * each.mcse)
@@ -239,14 +237,12 @@ class Assessment:
     @cached_property
     def _independent(self) -> np.ndarray:
         """The targets that the earlier ones do not determine."""
-        return independent_columns((self.subject.functionals @ self.subject.gaussian.root).T)
+        return independent_columns((self.inputs.weights @ self.inputs.gaussian.root).T)
 
     @property
     def _span(self) -> tuple[Floats, Gaussian]:
         kept = self._independent
-        return self.subject.functionals[kept], self.subject.marginal.project(
-            np.eye(len(kept))[kept]
-        )
+        return self.inputs.weights[kept], self.inputs.marginal.project(np.eye(len(kept))[kept])
 
     @cached_property
     @numerical
@@ -259,7 +255,7 @@ class Assessment:
         if self.doubt:
             return self._withheld(None)
         return targets_distance(
-            self._tuned[0], self.subject.shares, functionals, gaussian, self._rng(3)
+            self._tuned[0], self.inputs.shares, functionals, gaussian, self._rng(3)
         )
 
     @cached_property

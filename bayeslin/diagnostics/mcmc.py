@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from bayeslin.arrays import Floats
 from bayeslin.diagnostics.measured import Measured
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.models.regression.sampling import Chains
+from bayeslin.inference.nuts import Chains
 
 STATISTICS = ("mean", "sd", "2.5%", "97.5%")
 DISAGREEMENT = 4.5
@@ -51,7 +51,8 @@ class Health:
 def health(chains: Chains) -> Health:
     from arviz_stats.base import array_stats
 
-    draws, diverging = chains.draws, chains.stats["diverging"]
+    draws = chains.draws if chains.sampled is None else chains.sampled
+    diverging = chains.stats["diverging"]
     axes = {"chain_axis": 0, "draw_axis": 1}
     return Health(
         chains=draws.shape[0],

@@ -101,6 +101,11 @@ class Family(ABC):
         """The weighted sum over rows, up to a constant, in the precision of `eta`."""
         return self._log_likelihood(y, w, eta, *self.values(s))
 
+    def kernel(self, y: Floats, eta: Floats, s: Floats) -> Floats:
+        """Each row's log likelihood per unit of weight, less the terms that are free of `eta`."""
+        values = (value.astype(eta.dtype, copy=False) for value in self.values(s))
+        return self._kernel(y, eta, *values)
+
     def derivatives(self, y: Floats, eta: Floats, s: Floats) -> Derivatives:
         """Each row's score and observed information, per unit of weight."""
         values = [value.astype(eta.dtype, copy=False) for value in self.values(s)]
@@ -150,6 +155,11 @@ class Family(ABC):
         """Whether some responses are fitted best by an infinite predictor."""
         return bool(self.recession(np.zeros(1)).any())
 
+    @property
+    def takes_groups(self) -> bool:
+        """Whether random effects can be integrated out of its likelihood."""
+        return self.least_squares or hasattr(self, "_kernel")
+
     def first_predictor(self, y: Floats, w: Floats) -> Floats:
         """A predictor near each response, for Newton's method to start from."""
         return self.link(y)
@@ -185,6 +195,8 @@ class Family(ABC):
     # The hooks below take the parameters' values, known or free, in the order of `parameters`.
     # `_derivatives` differentiates in those values; `derivatives` applies the chain rule.
     _log_likelihood: ClassVar[Callable[..., Floats]]
+    _kernel: ClassVar[Callable[..., Floats]]
+    """Optional. With it, a family that is not least squares takes random effects."""
     _derivatives: ClassVar[Callable[..., Derivatives]]
     _expected_information: ClassVar[Callable[..., Floats]]
     _simulator: ClassVar[Callable[..., Simulator]]

@@ -26,6 +26,12 @@ class Binomial(Family):
         success, failure, _ = self._logs(eta)
         return np.vecdot(success, w * y) + np.vecdot(failure, w * (1 - y))
 
+    def _kernel(self, y: Floats, eta: Floats) -> Floats:
+        if isinstance(self.link, Logit):
+            return y * eta - softplus(eta)
+        success, failure, _ = self._logs(eta)
+        return y * success + (1 - y) * failure
+
     def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if isinstance(self.link, Logit):
             mu = expit(eta)

@@ -25,6 +25,9 @@ class NegativeBinomial(Counts):
             y = np.arange(len(w), dtype=float)
         return kernel + np.vecdot(_rise(gammaln, y, shape), w)
 
+    def _kernel(self, y: Floats, eta: Floats, shape: Floats) -> Floats:
+        return y * eta - (y + shape) * softplus(eta - np.log(shape))
+
     def _derivatives(self, y: Floats, eta: Floats, shape: Floats) -> Derivatives:
         odds = eta - np.log(shape)
         share = expit(odds)

@@ -44,6 +44,9 @@ class Poisson(Counts):
     def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
         return np.vecdot(eta, w * y) - np.vecdot(np.exp(eta), w)
 
+    def _kernel(self, y: Floats, eta: Floats) -> Floats:
+        return y * eta - np.exp(eta)
+
     def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         mu = np.exp(eta)
         return Derivatives([y - mu], {(0, 0): mu})

@@ -20,6 +20,8 @@ class Effort:
     draws: int = 1000
     tune: int = 300
     cores: int | None = None
+    depth: int = 10
+    """NUTS doubles a trajectory at most this often."""
 
     def budget(self, cost: int) -> int:
         """The most pairs for a density whose one evaluation takes about `cost` operations."""

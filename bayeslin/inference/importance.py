@@ -8,6 +8,7 @@ from bayeslin.arrays import Floats
 from bayeslin.inference.effort import FIT, WORST_ERROR, Effort
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.proposal import Piece, Weighted, sample_all
+from bayeslin.targets import Targets
 
 _DRAW_ENTRIES = 2**23
 _TAILS = (None, 3.0, 1.5)
@@ -17,17 +18,19 @@ _TAILS = (None, 3.0, 1.5)
 def by_weights(
     pieces: Sequence[Piece],
     shares: Floats,
-    functionals: Floats,
+    targets: Targets,
     rng: np.random.Generator,
     effort: Effort,
 ) -> Marginals | None:
     """The marginals of a sum of pieces, or None if no proposal gives weights to be trusted."""
-    most = min(effort.budget(pieces[0].cost), _DRAW_ENTRIES // functionals.shape[1])
+    if not pieces:
+        return None
+    most = min(effort.budget(pieces[0].cost), _DRAW_ENTRIES // len(pieces[0].proposal.mean))
     for df in _TAILS:
         pieces = [piece.tuned(rng, df) for piece in pieces]
         drawn = sample_all(pieces, shares, rng, 1024)
         while drawn.efficiency > 0.005:
-            marginals = Marginals.of_draws(drawn.draws @ functionals.T, drawn.weights)
+            marginals = Marginals.of_draws(targets.value(drawn.draws), drawn.weights)
             error = np.sqrt((marginals.error**2).mean())
             if error <= effort.tolerance or drawn.pairs >= most:
                 if error <= WORST_ERROR and drawn.trustworthy():

@@ -5,9 +5,10 @@ from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.targets import Targets
 
 SCORES = np.linspace(-4, 4, 33)
 """The table holds the quantiles at Phi(SCORES). In these terms a Gaussian is a straight line."""
@@ -16,7 +17,7 @@ PROBABILITIES = ndtr(SCORES)
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """For each member of a batch and each of q functionals."""
+    """For each member of a batch and each of q targets."""
 
     mean: Floats
     sd: Floats
@@ -56,6 +57,24 @@ class Marginals:
         error = np.sqrt(variance * (slope**2).mean(axis=1)) / 0.05844 / sd  # phi(1.96)
         return cls(mean[None], sd[None], table[None], error[None], covariance[None])
 
+    @classmethod
+    def of_chains(cls, draws: Floats) -> Self:
+        """A batch of one, from (chain, draw, target) draws."""
+        from arviz_stats.base import array_stats
+
+        ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="tail", prob=(0.025, 0.975))
+        return cls.of_draws(draws.reshape(-1, draws.shape[-1]), ess=ess)
+
+    def moments_in_units(self, targets: Targets) -> tuple[Floats, Floats]:
+        """The mean and sd as the targets are reported, by the trapezoid rule on the table."""
+        if not targets.scales:
+            return self.mean, self.sd
+        table, weights = targets.in_units(self.table), softmax(-(SCORES**2) / 2)
+        mean = table @ weights
+        sd = np.sqrt((table - mean[..., None]) ** 2 @ weights)
+        scaled = [bool(each.scale) for each in targets.members]
+        return np.where(scaled, mean, self.mean), np.where(scaled, sd, self.sd)
+
     def take(self, members: Ints | Mask) -> Self:
         return type(self)(*(part[members] for part in vars(self).values()))
 
@@ -92,6 +111,17 @@ class Marginals:
             table[j] = np.interp(SCORES, ndtri(cdf), points)
         sd, error = np.sqrt(np.diag(covariance)), np.sqrt(shares**2 @ self.error**2)
         return type(self)(mean[None], sd[None], table[None], error[None], covariance[None])
+
+
+def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
+    """Standardised quantiles at Phi(z), along a new last axis, from two standardised cumulants."""
+    terms = np.array([z, (z**2 - 1) / 6, (z**3 - 3 * z) / 24, (5 * z - 2 * z**3) / 36])
+    table = np.stack([np.ones_like(skewness), skewness, kurtosis, skewness**2], axis=-1) @ terms
+    if (table[..., 1:] < table[..., :-1]).any():  # far out, the polynomial can fold back
+        middle = len(z) // 2
+        np.maximum.accumulate(table[..., middle:], axis=-1, out=table[..., middle:])
+        np.minimum.accumulate(table[..., middle::-1], axis=-1, out=table[..., middle::-1])
+    return table
 
 
 @cache

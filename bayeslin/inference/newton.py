@@ -1,14 +1,13 @@
-"""Maximising a batch of log densities."""
+"""The one optimiser: Newton's method on a batch of log densities."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.families.base import weighted_mean
-from bayeslin.inference.gaussian import Gaussian, positive, solve
-from bayeslin.models.regression.density import Density
+from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant, positive, solve
 
 _TOLERANCE = 1e-11
 """On the squared length of the step, in standard errors."""
@@ -17,6 +16,46 @@ _SAFE = 1e-3
 _ITERATIONS = 150
 _SCALE_STEP = 2.0
 """The most that a log scale moves at once: its likelihood is far from quadratic."""
+
+
+_ROUGH_STEPS, _ROUGH_GAINS = 2, (1e-8, 0.01)
+"""A rough Hessian serves this many further steps, while the gains are all above the first figure
+and some above the second. It steers well enough, but is no result."""
+_HALVINGS = 40
+
+NOTABLE_SHARE = 0.01
+"""Other modes get a warning once they hold this much of the mass."""
+NEGLIGIBLE = np.log(1e-4)
+"""A mode or mixture component with less than this share of the leading one's mass is left out."""
+
+
+class LogDensity(ABC):
+    """A batch of unnormalised log densities, each taken at one row of `theta`."""
+
+    @abstractmethod
+    def take(self, members: Ints | Mask) -> Self: ...
+
+    @abstractmethod
+    def log(self, theta: Floats) -> Floats:
+        """-inf where the density is zero or overflows."""
+
+    @abstractmethod
+    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+        """The gradient and minus the Hessian. If `rough`, that need only have single precision."""
+
+    def score(self, theta: Floats) -> Floats:
+        return self.derivatives(theta)[0]
+
+    def information(self, theta: Floats) -> Floats:
+        return self.derivatives(theta)[1]
+
+    def scales(self, theta: Floats) -> Floats:
+        """The coordinates that are logs of scales or shapes, whose steps must be held back."""
+        return theta[..., :0]
+
+    @property
+    def allows_rough(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,60 +74,19 @@ class Mode:
         return Gaussian(self.point, np.linalg.inv(self.information))
 
 
-def regress(density: Density, response: Floats, w: Floats) -> Floats:
-    """Weighted least squares of a predictor-scale response on the density's columns."""
-    columns = density.columns
-    if density.offset is not None:
-        response = response - density.offset
-    gram = columns.gram(w)
-    diagonal = np.arange(columns.p)
-    gram[:, diagonal, diagonal] *= 1 + 1e-13
-    right = (response * w) @ columns.t.T
-    if len(gram) == 1:
-        return np.linalg.solve(positive(gram[0]), right.T).T
-    return solve(positive(gram), right)
+def log_mass(height: Floats, information: Floats) -> Floats:
+    """Laplace's approximation to the log integral of a bump with this log height and curvature."""
+    volume = information.shape[-1] * np.log(2 * np.pi) / 2
+    return height - log_determinant(cholesky(information)) + volume
 
 
-def first_guess(density: Density, size: int, hint: Floats | None = None) -> Floats:
-    """A least-squares fit to the linked responses, or to a predictor `hint`, with rough scales.
+def maximise(
+    density: LogDensity, start: Floats, tolerance: float = _TOLERANCE, held: Floats | None = None
+) -> Mode:
+    """Newton's method with step halving. Each member stops when it has converged.
 
-    A hint could decide between several modes, so a likelihood that can have them takes none.
+    With `held`, a row of weights for each member, that weighted sum keeps its starting value.
     """
-    family, y, w = density.family, density.y, density.w
-    if hint is not None and family.unimodal:
-        weights, target = np.ones_like(hint[None]), hint[None]
-    else:
-        weights, target = w, family.first_predictor(y, w)
-        if not family.flat_information:
-            unit = np.zeros(len(family.free))
-            information = family.expected_information(target, unit)
-            weights = w * information
-            target = target + family.derivatives(y, target, unit).score[0] / information
-    coefficients = regress(density, target, weights)
-    theta = with_scales(density, np.broadcast_to(coefficients, (size, density.columns.p)).copy())
-    if (bad := ~np.isfinite(density.log(theta))).any():  # outside the link's range
-        theta[bad] = level_guess(density.take(bad))
-    return theta
-
-
-def level_guess(density: Density) -> Floats:
-    """The fit that gives every row the average response."""
-    y, w = density.y, density.w
-    level = density.family.first_predictor(weighted_mean(y, w)[:, None], w.sum(-1, keepdims=True))
-    return with_scales(density, regress(density, level * np.ones_like(w), w))
-
-
-def with_scales(density: Density, coefficients: Floats, w: Floats | None = None) -> Floats:
-    """The coefficients, followed by scales that suit their residuals."""
-    if not density.family.free:
-        return coefficients
-    eta = density.predictor(coefficients)
-    s = density.family.first_parameters(density.y, density.w if w is None else w, eta)
-    return np.hstack([coefficients, s])
-
-
-def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> Mode:
-    """Newton's method with step halving. Each member stops when it has converged."""
     batch, size = start.shape
     mode = Mode(
         start.copy(),
@@ -98,7 +96,7 @@ def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> 
     )
     theta, active, value = start, np.arange(batch), density.log(start)
     going = np.isfinite(value)
-    rough = density.family.can_separate  # such families have weights that carry no units
+    rough = density.allows_rough
     for iteration in range(_ITERATIONS):
         if not going.all():
             if not going.any():
@@ -110,32 +108,39 @@ def maximise(density: Density, start: Floats, tolerance: float = _TOLERANCE) -> 
             score[broken], information[broken] = 0, np.eye(size)
         information = positive(information)
         step = solve(information, score)
+        if held is not None:
+            weights, response = held[active], solve(information, held[active])
+            step -= response * (np.vecdot(weights, step) / np.vecdot(weights, response))[:, None]
         gain = np.vecdot(step, score)
         mode.information[active], mode.step[active] = information, step
         mode.found[active] = (gain < max(_SAFE, tolerance)) & ~broken
-        going = (gain >= tolerance) | rough  # a rough Hessian steers well enough, but is no result
-        rough &= iteration < 2 and gain.min() > 1e-8 and gain.max() > 0.01
-        if size > density.columns.p:
-            reach = np.abs(density.scales(step)).max(axis=1, keepdims=True)
+        going = (gain >= tolerance) | rough
+        rough &= (
+            iteration < _ROUGH_STEPS
+            and gain.min() > _ROUGH_GAINS[0]
+            and gain.max() > _ROUGH_GAINS[1]
+        )
+        if (scales := density.scales(step)).size:
+            reach = np.abs(scales).max(axis=1, keepdims=True)
             step = step / np.maximum(reach / _SCALE_STEP, 1)
         if gain.max() < _SAFE:
             theta, value = theta + step, value - np.inf
         else:
             theta, value, moved = _line_search(density, theta, value, step, gain < _SAFE)
-            going &= moved | (iteration < 3)
+            going &= moved | (iteration <= _ROUGH_STEPS)
         mode.point[active] = theta
     return mode
 
 
 def _line_search(
-    density: Density, theta: Floats, value: Floats, step: Floats, safe: Mask
+    density: LogDensity, theta: Floats, value: Floats, step: Floats, safe: Mask
 ) -> tuple[Floats, Floats, Mask]:
     if not np.isfinite(value).all():
         value = density.log(theta)
     trial = theta + step
     reached = density.log(trial)
     worse = np.flatnonzero((reached < value) & ~(safe & np.isfinite(reached)))
-    for halving in range(1, 40):
+    for halving in range(1, _HALVINGS):
         if not len(worse):
             break
         trial[worse] = theta[worse] + step[worse] / 2**halving

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayeslin.pages.display import Card, distance, number, percent
+from bayeslin.results.display import Card, distance, number, percent
 from bayeslin.studies.recommendation import SLACK
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ def replies(report: "Report", target: str) -> list[Reply]:
 def doubts(report: "Report") -> list[str]:
     """What the reader should know beyond the recommendations."""
     # A fit's guesses about coverage only ask for the studies that a report has now run.
-    settled = report.fit._coverage_doubts if report.fit else []
+    settled = report.fit._fitted.coverage_doubts if report.fit else []
     out = [each for each in report.doubts if each not in settled]
     if report.fit and (health := report.fit.health) and health.problems:
         out.append(f"NUTS may not have converged: {'; '.join(health.problems)}.")

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bayeslin import __version__
-from bayeslin.pages.display import formatted, number
+from bayeslin.results.display import formatted, number
 from bayeslin.text import printable
 
 if TYPE_CHECKING:

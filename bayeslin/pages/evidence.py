@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayeslin.pages.display import distance, formatted, number
 from bayeslin.pages.document import Picture, picture
 from bayeslin.plots.posteriors import trace
 from bayeslin.plots.sieves import sieve_path, smooth
+from bayeslin.results.display import distance, formatted, number
 from bayeslin.theory.prediction import GOOD, ROUGH
 
 if TYPE_CHECKING:
@@ -175,7 +175,7 @@ def facts(report: "Report") -> dict[str, str]:
 def coefficients(report: "Report") -> pd.DataFrame | None:
     if report.fit is None:
         return None
-    table = formatted(report.fit._table(report.level)).reset_index()
+    table = formatted(report.fit._fitted.table(report.level)).reset_index()
     return table.rename(columns=str.capitalize)
 
 

@@ -22,10 +22,10 @@ def of(report: "Report") -> dict[str, Any]:
     model = fit and {
         "formula": fit.model.formula,
         "family": fit.model.family,
-        "link": fit.model._spec.family.link.name,
+        "link": fit._problem.spec.family.link.name,
         "n_obs": fit.model.n_obs,
-        "n_dropped": fit.model._spec.design.n_dropped,
-        "event": fit.model._spec.design.event,
+        "n_dropped": fit._problem.spec.design.n_dropped,
+        "event": fit._problem.spec.design.event,
         "sizes": fit.model.sizes,
         "engine": fit.engine,
         "seed": fit.seed,
@@ -55,7 +55,7 @@ def of(report: "Report") -> dict[str, Any]:
             "sieve": sieve
             and {"targets": sieve.summary(), "paths": sieve.paths, "choices": sieve.choices},
             "model": model,
-            "coefficients": fit._table(report.level) if fit else [],
+            "coefficients": fit._fitted.table(report.level) if fit else [],
             "priors": report.priors,
             "remarks": report.remarks,
             "doubts": answers.doubts(report),

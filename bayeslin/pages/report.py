@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayeslin.pages import answers, evidence
 from bayeslin.pages.answers import Answer, Reply
-from bayeslin.pages.display import distance
 from bayeslin.pages.document import Picture, render
 from bayeslin.pages.evidence import drawn
 from bayeslin.plots.coverages import coverage_curves
 from bayeslin.plots.posteriors import density, qq
+from bayeslin.results.display import distance
 
 if TYPE_CHECKING:
     from bayeslin.api.findings import Report

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayeslin.pages.display import Card, formatted, number
 from bayeslin.pages.document import picture, render
 from bayeslin.plots.coverages import coverage_curves
 from bayeslin.plots.grids import MEASURES, grid_curves, main_parameter, main_series, series_names
+from bayeslin.results.display import Card, formatted, number
 
 MAX_PANELS, MAX_LEVEL_PLOTS, MAX_ROWS = 8, 6, 2000
 _HEADINGS = {"mcse": "MCSE", "rmse": "RMSE", "tv": "TV", "tv_replicates": "TV known in"}

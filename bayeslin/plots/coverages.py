@@ -1,18 +1,14 @@
 """Actual against nominal coverage."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from bayeslin.plots.style import MUTED, PALETTE, axes, chosen, legend_above, short
-
-if TYPE_CHECKING:
-    from bayeslin.api.coverages import Coverage
+from bayeslin.results.coverages import Coverage
 
 
-def coverage(study: "Coverage", target: str | None = None, *, ax: Axes | None = None) -> Axes:
+def coverage(study: Coverage, target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """How often each kind of interval covered, at each level, in a band of two MCSEs.
 
     A curve below the diagonal promises more than it delivers. `target` defaults to the first.

@@ -1,13 +1,12 @@
 """One target's posterior against its Gaussian, and the NUTS draws behind it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr
 
-from bayeslin.arrays import Floats
+from bayeslin.diagnostics.assessment import TargetCheck
 from bayeslin.diagnostics.mcmc import Floor
+from bayeslin.diagnostics.measured import Measured
 from bayeslin.errors import InputError
 from bayeslin.plots.style import (
     GAUSSIAN,
@@ -20,24 +19,20 @@ from bayeslin.plots.style import (
     legend_above,
     short,
 )
-
-if TYPE_CHECKING:
-    from bayeslin.api.checks import Check
-    from bayeslin.diagnostics.assessment import TargetCheck
-    from bayeslin.diagnostics.measured import Measured
+from bayeslin.results.checks import Check
 
 _SCORES = np.linspace(-3, 3, 61)
 _DRAW_SCORES = np.linspace(-2.5, 2.5, 11)
 _TRACE_POINTS = 500
 
 
-def density(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> Axes:
+def density(check: Check, target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The posterior density, the Gaussian and the skew-corrected approximation, with their TVs.
 
     NUTS draws, if there are any, lie behind as a histogram. `target` defaults to the first.
     """
     each, ax = _target(check, target), axes(ax)
-    draws = _draws(check, each.name)
+    draws = check.draws(each.name)
     ends = [*each.curve.quantiles(np.array([0.002, 0.998]))[0]]
     ends += [each.center - 3.4 * each.se, each.center + 3.4 * each.se]
     if draws is not None:
@@ -75,13 +70,13 @@ def density(check: "Check", target: str | None = None, *, ax: Axes | None = None
     return ax
 
 
-def qq(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> Axes:
+def qq(check: Check, target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The posterior's quantiles against the Gaussian's, in standard errors from its centre."""
     each, ax = _target(check, target), axes(ax)
     quantiles = (each.curve.quantiles(ndtr(_SCORES))[0] - each.center) / each.se
     ax.plot(_SCORES, quantiles, color=POSTERIOR, lw=2, label="Posterior")
     ax.plot([-3, 3], [-3, 3], "--", color=GAUSSIAN, lw=1.5, label="Gaussian")
-    if (draws := _draws(check, each.name)) is not None:
+    if (draws := check.draws(each.name)) is not None:
         sampled = (np.quantile(draws, ndtr(_DRAW_SCORES)) - each.center) / each.se
         ax.plot(_DRAW_SCORES, sampled, "o", color=MUTED, markersize=3.5, label="NUTS")
         quantiles = np.append(quantiles, sampled)
@@ -91,10 +86,10 @@ def qq(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> 
     return ax
 
 
-def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) -> Axes:
+def trace(check: Check, target: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each NUTS chain's draws of a target, thinned if there are many."""
     name = _target(check, target).name
-    if (draws := _draws(check, name)) is None:
+    if (draws := check.draws(name)) is None:
         raise InputError('A trace needs NUTS draws. Check a fit made with method="nuts".')
     ax = axes(ax)
     shown = np.arange(0, draws.shape[1], -(-draws.shape[1] // _TRACE_POINTS))
@@ -105,23 +100,18 @@ def trace(check: "Check", target: str | None = None, *, ax: Axes | None = None) 
     return ax
 
 
-def _target(check: "Check", name: str | None) -> "TargetCheck":
-    if not hasattr(check, "_assessment"):
+def _target(check: Check, name: str | None) -> TargetCheck:
+    if not isinstance(check, Check):
         raise InputError(f"This plots the result of bl.check(...); got {type(check).__name__}.")
     return check.targets[chosen("target", name, check.targets)]
 
 
-def _draws(check: "Check", name: str) -> Floats | None:
-    subject = check._assessment.subject
-    return None if subject.chains is None else subject.chains[..., subject.names.index(name)]
-
-
-def _label(check: "Check", name: str, most: int) -> str:
+def _label(check: Check, name: str, most: int) -> str:
     scale = check.scales.get(name)
     return short(name, most) + (f" ({scale} scale)" if scale else "")
 
 
-def _with_tv(label: str, tv: "Measured") -> str:
+def _with_tv(label: str, tv: Measured) -> str:
     return (
         label if np.isnan(tv.value) else f"{label}\nTV {'≥ ' * isinstance(tv, Floor)}{tv.value:.3f}"
     )

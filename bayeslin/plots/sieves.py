@@ -1,7 +1,8 @@
 """A smooth term, and what its number of terms does to a target."""
 
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -15,16 +16,22 @@ from bayeslin.plots.style import (
     legend_above,
     short,
 )
-
-if TYPE_CHECKING:
-    from bayeslin.api.fits import Fit
-    from bayeslin.api.theories import SieveDiagnostics
+from bayeslin.results.theories import SieveDiagnostics
 
 _RULE_NAMES = {"goldenshluger_lepski": "G-Lepski", "akaike": "Akaike", "golubev": "Golubev"}
 
 
+class FittedSmooths(Protocol):
+    """What is drawn of a `Fit`."""
+
+    @property
+    def model(self) -> Any: ...
+
+    def smooth(self, label: str, points: Any = None, level: float = 0.95) -> pd.DataFrame: ...
+
+
 def smooth(
-    fit: "Fit", label: str | None = None, *, level: float = 0.95, ax: Axes | None = None
+    fit: FittedSmooths, label: str | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """A smooth's posterior mean on the link scale, in its pointwise band; by default the first."""
     label = label or chosen("smooth", None, fit.model.sizes)
@@ -40,7 +47,7 @@ def smooth(
 
 
 def sieve_path(
-    sieve: "SieveDiagnostics",
+    sieve: SieveDiagnostics,
     label: str | None = None,
     target: str | None = None,
     *,

@@ -1,8 +1,7 @@
-"""A grid of parameters, and the job that compares methods in one of its cells."""
+"""A grid of parameters, and the data sets of one of its cells."""
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -11,34 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
-from bayeslin.studies.methods import Row, TrueValues
-from bayeslin.studies.replicates import stream
-from bayeslin.studies.rows import described
 
 MAX_CELLS = 10_000
-_ABOUT_CODE = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
-"""These say nothing of the data, and depend on which process meets them first."""
 
 type Scenario = Callable[..., tuple[Any, Mapping[str, float]]]
 type Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """What a method is given for one replicate."""
-
-    table: Any
-    truth: TrueValues
-    parameters: Mapping[str, Any]
-    level: float
-    tv: bool
-    key: tuple[int, int, int]
-
-    def rng(self) -> np.random.Generator:
-        """Every method starts the same stream afresh, so none depends on which others are run."""
-        seed, *place = self.key
-        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(*place, 1)))
 
 
 def cells_of(grid: Grid) -> list[dict[str, Any]]:
@@ -103,20 +81,22 @@ def cell_labels(cells: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class CellJob:
-    """Each replicate has a design of its own, so it is fitted alone; a range shares one frame."""
+class ScenarioSource:
+    """The user's scenario in one cell. Each data set has a design of its own, so it comes alone."""
 
     scenario: Scenario
     parameters: Mapping[str, Any]
-    methods: Mapping[str, Callable[[Trial], list[Row]]]
-    cell: int
-    seed: int
-    level: float
-    tv: bool
-    batch_size = None
 
-    def simulate(self, replicate: int) -> tuple[Any, TrueValues]:
-        result = self.scenario(stream(self.seed, self.cell, replicate), **self.parameters)
+    @property
+    def name(self) -> str:
+        return str(getattr(self.scenario, "__name__", "<lambda>"))
+
+    def table(self, rng: np.random.Generator) -> Any:
+        return self.draw([rng])[0]
+
+    def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[Any, dict[str, Floats]]:
+        (rng,) = rngs
+        result = self.scenario(rng, **self.parameters)
         table, truth = result if isinstance(result, tuple) and len(result) == 2 else (None, None)
         if not isinstance(truth, Mapping | pd.Series) or not len(truth):
             raise InputError(
@@ -126,38 +106,4 @@ class CellJob:
         for name, value in truth.items():
             if not isinstance(value, Real) or not math.isfinite(value):
                 raise InputError(f"The true {name} must be a finite number; got {value!r:.80}.")
-        return table, {str(name): float(value) for name, value in truth.items()}
-
-    def __call__(self, replicates: range) -> pd.DataFrame:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            records = [row for each in replicates for row in self._replicate(each, caught)]
-        rows = pd.DataFrame(records, columns=["method", "replicate", *Row._fields])
-        return rows if self.tv else rows.drop(columns="tv")
-
-    def _replicate(self, replicate: int, caught: list[warnings.WarningMessage]) -> list[tuple]:
-        """A warning goes into the `note` of its rows, and is not shown thousands of times."""
-        caught.clear()
-        try:
-            table, truth = self.simulate(replicate)
-        except MemoryError:
-            raise
-        except Exception as error:
-            failure = Row(error=f"{described(error)} (in the scenario)")
-            return [(name, replicate, *failure) for name in self.methods]
-        trial = Trial(
-            table, truth, self.parameters, self.level, self.tv, (self.seed, self.cell, replicate)
-        )
-        shared, records = len(caught), []
-        for name, method in self.methods.items():
-            del caught[shared:]
-            try:
-                rows = method(trial)
-            except MemoryError:
-                raise
-            except Exception as error:
-                rows = [Row(error=described(error))]
-            if doubts := [each for each in caught if not issubclass(each.category, _ABOUT_CODE)]:
-                rows = [row._replace(note=row.note or str(doubts[0].message)) for row in rows]
-            records += [(name, replicate, *row) for row in rows]
-        return records
+        return table, {str(name): np.array([value], float) for name, value in truth.items()}

@@ -40,7 +40,7 @@ def model_settings(spec: Any) -> list[Any]:
     return [
         [design.formula, list(design.names), design.weights_column, design.cluster_column],
         [family.name, family.link.name, dict(family.known)],
-        [list(spec.targets.names), spec.targets.matrix[:, : spec.n_linear]],
+        [list(spec.targets.names), spec.targets.weights[:, : spec.matrix.n_linear]],
         {name: [each.mean, each.sd] for name, each in prior.coefficients.items()},
         {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
         [prior.jeffreys, prior.strict],

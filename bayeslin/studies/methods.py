@@ -1,6 +1,7 @@
 """What a study's method returns, read as intervals for the scenario's targets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy.special import ndtri
 from bayeslin.cutoff import Selection
 from bayeslin.diagnostics.assessment import Assessment
 from bayeslin.errors import InputError
-from bayeslin.models.regression.checking import subject_of
-from bayeslin.models.regression.solution import Solution
-from bayeslin.sequence import SequencePosterior
-from bayeslin.studies.intervals import fit_batch, intervals
+from bayeslin.intervals.credible import CREDIBLE
+from bayeslin.models.regression.problem import Regression
+from bayeslin.models.sequence.posteriors import SequencePosterior
+from bayeslin.studies.jobs import Columns, Trial
+from bayeslin.studies.models import ModelMethod
 
 type TrueValues = Mapping[str, float]
 
@@ -41,45 +43,47 @@ class Row(NamedTuple):
     error: str = ""
 
 
-def model_rows(
-    solution: Solution,
-    engine: str,
-    truth: TrueValues,
-    level: float,
-    rng: np.random.Generator,
-    tv: bool,
-) -> list[Row]:
+def model_columns(problem: Regression, engine: str, trial: Trial, tv: bool) -> Columns:
     """The same intervals as in a coverage study, for the model's targets that have a true value."""
-    spec, names = solution.spec, solution.spec.targets.names
-    if truth.keys().isdisjoint(names):
-        raise _no_target(names, truth)
-    values = np.array([truth.get(name, np.nan) for name in names])
-    fits = fit_batch(spec, spec.sample, [rng], engine)
-    kinds = intervals(spec, fits.errors, fits.marginals, level, values)
-    distances = np.full(len(names), np.nan)
+    names = problem.targets.names
+    if trial.truth.keys().isdisjoint(names):
+        raise _no_target(names, trial.truth)
+    rngs, method = trial.rngs(), ModelMethod(problem, engine)
+    trial = replace(trial, data=problem.spec.sample, rngs=lambda: rngs)
+    fits = method.fit(trial)
+    columns = method.columns(fits, trial)
+    if tv:
+        columns["tv"] = np.nan
     if tv and fits.engine[0] != "none":
-        assessment = Assessment(subject_of(solution, "mle", None), int(rng.integers(2**31)))
-        distances[:] = [each.tv.value for each in assessment.targets]
-    details = {name: fits.details[name][0] for name in Row._fields if name in fits.details}
-    return [
-        Row(
-            name,
-            kind,
-            true_value=values[j],
-            engine=fits.engine[0],
-            endpoint_mcse=fits.marginals.error[0, j] * fits.marginals.sd[0, j],
-            tv=distances[j] if kind == "credible" else np.nan,
-            note=fits.note[0],
-            **{part: column[0, j] for part, column in vars(each).items()},
-            **details,
-        )
-        for j, name in enumerate(names)
-        if name in truth
-        for kind, each in kinds.items()
-    ]
+        inputs = problem.check_input(problem.references[0], None)
+        checked = Assessment(inputs, int(rngs[0].integers(2**31))).targets
+        distances = np.array([each.tv.value for each in checked])[columns["target"].codes]
+        columns["tv"] = np.where(columns["interval"] == CREDIBLE.name, distances, np.nan)
+    return {name: values for name, values in columns.items() if name in ("replicate", *Row._fields)}
 
 
-def result_rows(result: Any, truth: TrueValues, level: float, tv: bool) -> list[Row]:
+def result_columns(result: Any, trial: Trial, tv: bool) -> Columns:
+    """Of whatever else a method returned for one data set."""
+    truth = {name: float(values[0]) for name, values in trial.truth.items()}
+    rows = _result_rows(result, truth, trial.level, tv)
+    columns = columns_of(rows)
+    if not tv:
+        del columns["tv"]
+    return columns | {"replicate": [trial.replicates[0]] * len(rows)}
+
+
+def columns_of(rows: Sequence[Row]) -> Columns:
+    return dict(zip(Row._fields, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def selection_row(chosen: Selection, target: str, value: Any, level: float) -> Row:
+    """For a batch of sequences, its figures are arrays."""
+    estimate, sd = chosen.estimate, chosen.sd
+    row = Row(target, "plug_in", *chosen.interval(level), value, "none", estimate, sd)
+    return row._replace(score=(value - estimate) / sd, sieve_size=chosen.cutoff)
+
+
+def _result_rows(result: Any, truth: TrueValues, level: float, tv: bool) -> list[Row]:
     """Of one interval, or of several: by target or, if there is only one target, by kind."""
     if isinstance(result, pd.DataFrame) and {"lower", "upper"} <= set(result):
         centre = [name for name in ("estimate", "mean") if name in result][:1]
@@ -89,25 +93,24 @@ def result_rows(result: Any, truth: TrueValues, level: float, tv: bool) -> list[
     several = isinstance(result, Mapping)
     if several and not truth.keys().isdisjoint(result):
         return [
-            _row(result[name], name, truth[name], level, tv) for name in truth if name in result
+            interval_row(result[name], name, truth[name], level, tv)
+            for name in truth
+            if name in result
         ]
     if len(truth) > 1 or (several and not result):
         raise _no_target(list(result) if several else ["no named target"], truth)
     ((name, value),) = truth.items()
     if not several:
-        return [_row(result, name, value, level, tv)]
+        return [interval_row(result, name, value, level, tv)]
     return [
-        _row(each, name, value, level, tv)._replace(interval=str(kind))
+        interval_row(each, name, value, level, tv)._replace(interval=str(kind))
         for kind, each in result.items()
     ]
 
 
-def _row(result: Any, target: str, value: float, level: float, tv: bool) -> Row:
+def interval_row(result: Any, target: str, value: float, level: float, tv: bool) -> Row:
     if isinstance(result, Selection) and np.ndim(result.estimate) == 0:
-        lower, upper = result.interval(level)
-        score = (value - result.estimate) / result.sd
-        row = Row(target, "plug_in", lower, upper, value, "none", result.estimate, result.sd, score)
-        return row._replace(sieve_size=result.cutoff)
+        return selection_row(result, target, value, level)
     if isinstance(result, SequencePosterior):
         lower, upper = result.interval(level)
         score = ndtri(np.clip(result._mixture.cdf(value / result._unit), 0, 1))
@@ -126,7 +129,7 @@ def _row(result: Any, target: str, value: float, level: float, tv: bool) -> Row:
     return Row(target, "custom", ends[0], ends[-1], value, estimate=estimate)
 
 
-def _no_target(found: Any, truth: TrueValues) -> InputError:
+def _no_target(found: Any, truth: Mapping[str, Any]) -> InputError:
     return InputError(
         f"The method gives intervals for {', '.join(map(str, found[:10]))}, but the scenario's "
         f"true values are for {', '.join(list(truth)[:10])}. Use the same names."

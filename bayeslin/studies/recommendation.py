@@ -7,13 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayeslin.models.regression.specification import Specification
 from bayeslin.studies.performance import summarise
 
 SLACK = 0.02
 """An interval fails if it covers less than its level minus this, by two MCSE."""
-ROWS_PER_COEFFICIENT, CLUSTERS = 10, 20
-"""Below these, resampling says more about duplicated rows than about the model."""
 FEWEST_REPLICATES = 20
 
 
@@ -61,18 +58,6 @@ class Evidence:
         row = self.summaries[truth].loc[kind]
         where = "data simulated from the model" if truth == "fitted" else "resamples of the data"
         return f"{row['coverage']:.1%} (MCSE {row['mcse']:.1%}) of {where}"
-
-
-def resample_obstacle(spec: Specification, coefficients: int) -> str:
-    """Why a report skips the `resample` truth; empty if it does not."""
-    if 0 < spec.n_clusters < CLUSTERS:
-        return f"there are only {spec.n_clusters} clusters, and it needs {CLUSTERS}"
-    if spec.n_obs < ROWS_PER_COEFFICIENT * coefficients:
-        return (
-            f"there are only {spec.n_obs / coefficients:.1f} rows per coefficient, and it needs "
-            f"{ROWS_PER_COEFFICIENT}"
-        )
-    return ""
 
 
 def recommend(target: str, evidence: Evidence) -> Recommendation:

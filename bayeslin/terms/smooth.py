@@ -1,6 +1,7 @@
 """A smooth term's basis, the rule for its size, and its prior."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from bayeslin.arguments import one_of, whole
 from bayeslin.arrays import Floats, Ints
 from bayeslin.data import Design
-from bayeslin.errors import InputError
+from bayeslin.errors import InputError, unknown
 from bayeslin.families import Family
 from bayeslin.terms.bases import BASES, Basis
 
@@ -82,3 +83,14 @@ def build_smooths(design: Design, family: Family, frequency: Floats, total: int)
         smooths.append(Smooth(term.label, term.variable, basis, start, size, cap, saturated, prior))
         start += basis.size
     return smooths
+
+
+def find_smooth(name: str, smooths: Sequence[Smooth]) -> Smooth:
+    """The smooth written as `s(age)` or just `age`."""
+    for smooth in smooths:
+        spellings = {smooth.label.replace(" ", ""), smooth.variable.replace(" ", "")}
+        if name.replace(" ", "") in spellings:
+            return smooth
+    if not smooths:
+        raise InputError(f"The formula has no smooth {name!r}. Add one, as in y ~ x + s(z).")
+    raise unknown("smooth", name, [smooth.label for smooth in smooths])

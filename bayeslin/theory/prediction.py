@@ -21,7 +21,7 @@ from scipy.special import ndtr
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.gaussian import Gaussian, positive
-from bayeslin.models.regression.moments import cornish_fisher
+from bayeslin.inference.marginals import cornish_fisher
 
 type Batched = Callable[[Floats], Floats]
 

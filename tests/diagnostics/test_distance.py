@@ -90,10 +90,10 @@ def test_students_t_against_the_normal(n):
     model, _ = regression("gaussian", n=n)
     assert_exact(model, lambda *_: exact, seeds=1)
     if n > 5:  # and by integrating the nuisance out, as for any other family
-        subject, rng = bl.check(model, seed=1)._assessment.subject, np.random.default_rng(0)
+        subject, rng = bl.check(model, seed=1)._assessment.inputs, np.random.default_rng(0)
         centre, se = model.mle().summary().loc["x0", ["estimate", "se"]]
         curve = marginal_curve(
-            [subject.pieces[0].tuned(rng)], subject.functionals[0], rng, centre + se * t[::100]
+            [subject.pieces[0].tuned(rng)], subject.weights[0], rng, centre + se * t[::100]
         )
         found = curve.distance(stats.norm.pdf(curve.grid, centre, se))
         assert abs(found.value - exact) < 3 * found.mcse < 0.003
@@ -138,7 +138,7 @@ def test_prediction_is_within_fifteen_percent(family, n, nulls):
 def test_predicted_cumulants_are_those_of_students_t():
     df = 400
     check = bl.check(regression("gaussian", n=df + 3)[0], seed=1)
-    expansion = check._assessment.subject.expansion
+    expansion = check._assessment.inputs.expansion
     variance, kurtosis = stats.t.stats(df, moments="vk")
     np.testing.assert_allclose(expansion.widening, variance - 1, rtol=0.03)  # to order 1 / df
     np.testing.assert_allclose(expansion.kurtosis, kurtosis, rtol=0.03)

@@ -78,7 +78,7 @@ def test_link_derivatives(name, link):
 
 def assert_same_density(model):
     """At random whitened points, the PyMC model and the NumPy density differ by a constant."""
-    graph, posterior = model.to_pymc(), model._solution.posterior
+    graph, posterior = model.to_pymc(), model._problem.solution.posterior
     free = graph.replace_rvs_by_values(graph.free_RVs)
     evaluate = graph.compile_fn([graph.logp(), *free], inputs=graph.value_vars, mode="FAST_COMPILE")
     rng, gaps = np.random.default_rng(3), []
@@ -88,7 +88,7 @@ def assert_same_density(model):
     }
     for _ in range(4):
         logp, *values = evaluate({name: rng.normal(size=size) for name, size in shapes.items()})
-        theta = np.linalg.solve(posterior.frame.to_user(), np.concatenate(values))
+        theta = np.linalg.solve(posterior.space.to_user(), np.concatenate(values))
         gaps.append(logp - posterior.density.log(theta[None])[0])
     assert np.ptp(gaps) < 1e-7
 

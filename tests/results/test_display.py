@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bayeslin.pages.answers import rounded
-from bayeslin.pages.display import Card, formatted, number
+from bayeslin.results.display import Card, formatted, number
 
 
 def test_digits_resolve_the_error_at_any_scale():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from bayeslin import InputError
-from bayeslin.sequence import Sobolev, Truncated, compare, comparison
+from bayeslin.sequence import Sobolev, Truncated, compare
 
 K = np.arange(1.0, 21)
 
@@ -31,7 +31,7 @@ def test_a_posterior_covers_truths_drawn_from_its_prior_and_beats_a_selector():
 
 def test_the_default_methods_share_replicates_that_batching_does_not_change(monkeypatch):
     whole = compare(10 / K, 1, replicates=10, seed=3)
-    monkeypatch.setattr(comparison, "TERMS_PER_BATCH", 60)
+    monkeypatch.setattr("bayeslin.sequence.TERMS_PER_BATCH", 60)
     assert compare(10 / K, 1, replicates=10, seed=3).replicates.equals(whole.replicates)
     assert whole.summary().interval.value_counts().to_dict() == {"plug-in": 4, "credible": 3}
     sizes = whole.replicates.pivot(index="replicate", columns="method", values="size")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from bayeslin.inference.streams import stream
 from bayeslin.studies.executor import Runner
-from bayeslin.studies.replicates import stream
 
 
 @dataclass

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import bayeslin as bl
+from bayeslin.models.regression.engines import RegressionPosteriors
 from bayeslin.priors import LogNormal, Normal
-from bayeslin.studies import intervals
 from bayeslin.studies.ranks import uniformity
 
 PRIOR = Normal(0.7, intercept=True)
@@ -36,21 +36,23 @@ def test_the_fast_engine_is_calibrated(family, prior):
     assert (abs(summary["coverage"] - 0.95) < 4 * summary["mcse"]).all()
     assert (summary["contraction"] > 0.4).all()
     row = result.replicates.query("replicate == 7").iloc[0]
-    refit = model(family, prior=prior).with_data(result.data(7)).fit("fast", seed=1)._table(0.95)
+    refit = (
+        model(family, prior=prior).with_data(result.data(7)).fit("fast", seed=1)._fitted.table(0.95)
+    )
     assert refit.loc["x1", "mean"] == pytest.approx(row["estimate"], abs=0.15 * row["scale"])
 
 
 @pytest.mark.parametrize(("shift", "stretch"), [(0.3, 1.0), (0.0, 0.8), (0.0, 1.25)])
 def test_a_wrong_engine_is_caught(shift, stretch, monkeypatch):
-    right = intervals.answer
+    right = RegressionPosteriors.quick
 
     def wrong(*args):
-        found = right(*args)
-        mean, sd = found.marginals.mean[..., None], found.marginals.sd[..., None]
-        table = mean + shift * sd + stretch * (found.marginals.table - mean)
-        return replace(found, marginals=replace(found.marginals, table=table))
+        found, engine = right(*args)
+        mean, sd = found.mean[..., None], found.sd[..., None]
+        table = mean + shift * sd + stretch * (found.table - mean)
+        return replace(found, table=table), engine
 
-    monkeypatch.setattr(intervals, "answer", wrong)
+    monkeypatch.setattr(RegressionPosteriors, "quick", wrong)
     with pytest.warns(bl.BayeslinWarning, match="miscalibrated"):
         result = bl.calibration(model("gaussian", scale=1.0), seed=1, n_jobs=1)
     assert not result.passed

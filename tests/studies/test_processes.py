@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info
 
 import bayeslin as bl
 from bayeslin.studies import executor
-from bayeslin.studies.replicates import CoverageJob
+from bayeslin.studies.jobs import Job
 
 same = partial(assert_frame_equal, check_exact=True)
 TABLE = bl.scenarios.glm(np.random.default_rng(0), n=150, p=3, family="binomial")[0]
@@ -100,7 +100,7 @@ def test_a_study_that_cannot_be_sent_runs_here(eager):
 
 
 def test_dask_gives_the_same_coverage(on_one_core, client, monkeypatch):
-    monkeypatch.setattr(CoverageJob, "__call__", lambda *_: pytest.fail("computed here"))
+    monkeypatch.setattr(Job, "__call__", lambda *_: pytest.fail("computed here"))
     same(coverage(client=client).replicates, on_one_core)
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "bayeslin" not in str(plugins)

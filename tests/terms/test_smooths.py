@@ -45,7 +45,7 @@ def sieve_columns(model, size):
         [
             np.ones(len(data)),
             data["x"],
-            model._spec.smooths[0].basis(data["z"].to_numpy())[:, :size],
+            model._problem.spec.smooths[0].basis(data["z"].to_numpy())[:, :size],
         ]
     )
 

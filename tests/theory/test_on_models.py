@@ -143,7 +143,7 @@ def test_sieve_diagnostics_equal_the_block_formulas():
     level = large.information.to_numpy()[0, :-1]
     information = information - np.outer(level[1:], level[1:]) / level[0]
     index = np.arange(top + 2)
-    x = model._spec.user_columns(index)
+    x = model._problem.spec.matrix.user_columns(index)
     exact = bl.theory.truncation(information, 1, np.linalg.lstsq(x, table["y"])[0][5:])
     row = diagnostics.summary().iloc[0]
     assert (row["nu"], row["rho"], row["b"], row["bias_bound"]) == pytest.approx(

@@ -2,8 +2,11 @@
 
 import pymc as pm
 
+from bayeslin.arrays import Floats
+from bayeslin.inference.newton import NOTABLE_SHARE
 from bayeslin.models.pymc.graph import Graph
-from bayeslin.models.pymc.targets import Targets
+from bayeslin.models.pymc.modes import Search
+from bayeslin.targets import Targets
 
 
 def headline(graph: Graph) -> str:
@@ -20,10 +23,9 @@ def priors(model: pm.Model) -> dict[str, str]:
     }
 
 
-def remarks(graph: Graph, targets: Targets, truth: str) -> list[str]:
-    where = "its posterior mode" if truth == "fitted" else "the given true values"
-    remarks = [f"Coverage is studied by simulating from the model at {where}."]
-    if curved := [f"{each.name} ({each.scale})" for each in targets.chosen if each.scale]:
+def remarks(graph: Graph, targets: Targets) -> list[str]:
+    remarks = ["Coverage is studied by simulating from the model, by default at its mode."]
+    if curved := [f"{name} ({scale})" for name, scale in targets.scales.items()]:
         remarks.append(
             "Intervals are in each variable's own units. The Gaussian and the distance from it "
             f"are on the unconstrained scale for {', '.join(curved)}."
@@ -34,3 +36,29 @@ def remarks(graph: Graph, targets: Targets, truth: str) -> list[str]:
             "inside them are not simulated."
         )
     return remarks
+
+
+def doubts(search: Search, shares: Floats, left_out: int, unused: bool) -> list[str]:
+    doubts = []
+    if unused:
+        doubts.append(
+            "The draws in idata are not those of the PyMC model's own variables, which Bambi "
+            "rewrites after sampling, so the model was sampled afresh. Its Intercept is the one "
+            "at the predictors' means, unless Bambi was given center_predictors=False."
+        )
+    if len(shares) > 1 and 1 - shares[0] > NOTABLE_SHARE:
+        doubts.append(
+            f"The posterior has {len(shares)} modes, with about {1 - shares[0]:.0%} of its mass "
+            "outside the highest. The Laplace Gaussian describes only that one."
+        )
+    if search.failures and search.failure.height > search.modes[0].height + 1e-3:
+        doubts.append(
+            "The Laplace Gaussian is taken at a local mode, and another climb went higher. "
+            f"{search.failure.reason}."
+        )
+    if left_out:
+        doubts.append(
+            f"{left_out:,} more parameters are in the joint TV but have no row of their "
+            "own. Name them in target= to see them."
+        )
+    return doubts

@@ -6,9 +6,9 @@ import numpy as np
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError
+from bayeslin.inference.nuts import Chains
 from bayeslin.models.pymc.density import Density
 from bayeslin.models.pymc.graph import Graph
-from bayeslin.models.regression.sampling import Chains
 
 FEWEST_DRAWS, _MOST_DRAWS = 100, 20_000
 _FOREIGN = 6.0

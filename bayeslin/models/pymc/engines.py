@@ -1,129 +1,102 @@
-"""A density's modes as pieces for importance sampling, and NUTS on the same density."""
+"""One data set's modes and posterior, as the pipeline sees them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import cycle
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
-from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.proposal import Piece, Proposal, grid_of, split, territories
+from bayeslin.inference.interfaces import Errors, Estimates, Posteriors
+from bayeslin.inference.nuts import Chains
+from bayeslin.inference.proposal import Piece
 from bayeslin.models.pymc.density import Density
-from bayeslin.models.pymc.modes import Mode
-from bayeslin.models.regression.sampling import Chains
-from bayeslin.models.regression.starts import NEGLIGIBLE
+from bayeslin.models.pymc.modes import Mode, Search
+from bayeslin.models.pymc.sampling import about, balanced, pieces_of, sample, weighty
+from bayeslin.targets import Targets
 
-_CROSSINGS = 20
-"""A chain that passes between modes this often has found their proportions for itself."""
-
-
-def weighty(modes: Sequence[Mode]) -> list[Mode]:
-    """The highest mode, and the others whose mass matters."""
-    most = max(mode.log_mass for mode in modes)
-    return [modes[0], *(mode for mode in modes[1:] if mode.log_mass > most + NEGLIGIBLE)]
+_SCOUT = replace(FIT, chains=2, draws=50, tune=100, depth=6)
+_PATIENCE = 5
+"""Starts tried before NUTS is asked for better ones, and all that a replicate tries."""
 
 
-def pieces_of(density: Density, modes: Sequence[Mode]) -> tuple[list[Piece], Floats]:
-    """A piece for each mode, and Laplace's approximation to their shares."""
-    log_grid, cost = grid_of(density.log), density.cost
-    whole = [Piece(log_grid, Proposal(mode.point, mode.gaussian.root), cost) for mode in modes]
-    log_mass = np.array([mode.log_mass for mode in modes])
-    return split(whole, log_mass), softmax(log_mass)
+@dataclass(frozen=True, eq=False)
+class PymcEstimates(Estimates, Posteriors):
+    """A group of one member. The Laplace Gaussian at the highest mode stands for the estimate."""
 
+    search: Search
+    home: Floats
+    """Where chains start if there is no mode."""
+    given: Chains | None = None
+    """The user's own draws."""
+    thorough: bool = False
+    """Whether to climb again from the draws, which can reach a mode that the starts missed."""
 
-def sample(
-    density: Density,
-    homes: Sequence[Gaussian],
-    rng: np.random.Generator,
-    effort: Effort,
-    depth: int = 10,
-) -> Chains:
-    """Chains that start scattered about each Gaussian in turn. The first one whitens theta.
+    @property
+    def modes(self) -> list[Mode]:
+        return self.search.modes and weighty(self.search.modes)
 
-    nutpie is given the compiled density as a function, which saves compiling the model again.
-    """
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
+    @property
+    def note(self) -> str:
+        return "" if self.search.modes else "no mode, so no Wald interval"
 
-    centre, root = homes[0].mean, homes[0].root
-    function, data, size = density.functions.value_and_gradient, density.data, len(centre)
+    def errors(self, targets: Targets) -> Errors:
+        if not self.search.modes:
+            return Errors(*np.full((2, 1, len(targets)), np.nan))
+        laplace = self.search.modes[0].gaussian
+        se = np.sqrt(laplace.variances(targets.gradient(laplace.mean)))
+        return Errors(targets.value(laplace.mean)[None], se[None])
 
-    def whitened(z: Floats) -> tuple[float, Floats]:
-        value, gradient = function(centre + root @ z, *data)
-        return float(value), gradient @ root
-
-    def chain(home: Gaussian) -> tuple[Floats, np.ndarray]:
-        step = home.root @ rng.standard_normal(size)
-        trials = home.mean + np.outer([2, 1, 0.3, 0.01], step)
-        # A start far down a steep side would spend the warm-up coming back.
-        near = density.log(trials) > density.at(home.mean)[0] - 10 * size - 10
-        start = np.linalg.solve(root, np.vstack([trials[near], home.mean])[0] - centre)
-        model = from_pyfunc(
-            size,
-            lambda: whitened,
-            lambda *_: lambda z: {"theta": centre + root @ z},
-            [np.dtype(float)],
-            [(size,)],
-            ["theta"],
-            make_initial_point_fn=lambda _: start,
+    def posteriors(self) -> Sequence[tuple[Ints, Posteriors | str]]:
+        search = self.search
+        proper = search.modes or not (
+            search.failure.improper or search.failure.kind == "infeasible"
         )
-        trace = nutpie.sample(
-            model,
-            draws=effort.draws,
-            tune=effort.tune,
-            chains=1,
-            seed=int(rng.integers(2**63)),
-            target_accept=0.9,
-            maxdepth=depth,
-            progress_bar=False,
-            save_warmup=False,
-        )
-        return trace.posterior["theta"].values[0], trace.sample_stats["diverging"].values[0]
+        return [(np.zeros(1, int), self if proper else "no proper posterior")]
 
-    # One call a chain: each has its own start, and threads would only queue for the interpreter.
-    turns = cycle(homes)
-    runs = [chain(next(turns)) for _ in range(max(effort.chains, len(homes)))]
-    draws, diverging = map(np.array, zip(*runs, strict=True))
-    return Chains(draws, {"diverging": diverging})
+    def locate(self, targets: Targets) -> Targets:
+        return targets
+
+    def pieces(self, member: int) -> tuple[Sequence[Piece], Floats]:
+        return pieces_of(self.search.density, self.modes) if self.modes else ([], np.empty(0))
+
+    def sample(self, member: int, rng: np.random.Generator, effort: Effort) -> Chains:
+        search, homes = self.search, [mode.gaussian for mode in self.modes] or [about(self.home)]
+        chains = self.given or sample(search.density, homes, rng, effort)
+        if self.thorough:
+            search.climb(_spread(chains.draws, 4))
+        modes = search.modes if self.thorough else self.modes
+        draws = balanced(search.density, modes, chains.draws, rng)
+        return Chains(draws, chains.stats, chains.draws)
 
 
-def balanced(
-    density: Density, modes: Sequence[Mode], draws: Floats, rng: np.random.Generator
-) -> Floats:
-    """(chain, draw, theta) draws that visit each mode as often as its mass says.
-
-    Chains that do not cross between modes show the shape of each, but their numbers in each are
-    an accident of where they started. So importance sampling weighs the modes, the draws are
-    dealt out again in their own order, and a mode with too few gets a chain of its own.
-    """
-    if len(modes) < 2:
-        return draws
-    proposals = [Proposal(mode.point, mode.gaussian.root) for mode in modes]
-    rough = np.array([mode.log_mass for mode in modes])
-
-    def homes(points: Floats) -> np.ndarray:
-        claims = territories(proposals, rough, points)
-        return (claims + rng.gumbel(size=claims.shape)).argmax(axis=0)
-
-    home = homes(draws)
-    if (np.diff(home) != 0).sum(axis=1).min() >= _CROSSINGS:
-        return draws
-    pieces = pieces_of(density, modes)[0]
-    mass = softmax([piece.tuned(rng).sample(rng, 2048).log_mass for piece in pieces])
-    dealt, out = rng.choice(len(modes), home.shape, p=mass), np.empty_like(draws)
-    for k, mode in enumerate(modes):
-        hand, wanted = draws[home == k], (dealt == k).sum()
-        if wanted > len(hand):
-            effort = replace(FIT, chains=1, draws=2 * int(wanted - len(hand)) + 100)
-            more = sample(density, [mode.gaussian], rng, effort).draws
-            hand = np.vstack([hand, more[homes(more) == k], mode.point])
-        out[dealt == k] = np.resize(hand, (wanted, draws.shape[-1]))
-    return out
+def replicate_modes(density: Density, hint: Floats) -> Search:
+    """A search that began only at the `hint` would miss other modes, and let it break ties."""
+    search, starts = Search(density), density.graph.starts
+    search.climb([*starts[:2], hint])
+    if search.modes or not search.failure.improper:
+        search.climb([-hint, *starts[2:_PATIENCE]])
+    return search
 
 
-def about(point: Floats) -> Gaussian:
-    """Where to start chains when no mode gives a scale."""
-    return Gaussian(point, 0.25 * np.eye(len(point)))
+@numerical
+def find_modes(density: Density) -> Search:
+    """At least one verified mode, or an InputError that says why there is none."""
+    search, starts = Search(density), density.graph.starts
+    search.climb(starts[:_PATIENCE])
+    feasible = starts[np.isfinite(density.log(starts))]
+    if not search.modes and not search.failure.improper and len(feasible):
+        # A funnel draws most climbs into its neck, and may still have a mode in its bulk.
+        scouts = sample(density, [about(feasible[0])], np.random.default_rng(0), _SCOUT)
+        search.climb(_spread(scouts.draws, 2))
+    if not search.modes:
+        raise InputError(f"{search.failure.reason}.")
+    search.climb([*starts[_PATIENCE:], -search.modes[0].point])
+    return search
+
+
+def _spread(draws: Floats, count: int) -> Floats:
+    """`count` draws from each chain."""
+    picks = np.linspace(0, draws.shape[1] - 1, count).astype(int)
+    return draws[:, picks].reshape(-1, draws.shape[-1])

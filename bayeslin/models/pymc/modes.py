@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 
-from bayeslin.arrays import Floats, numerical
-from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
+from bayeslin.arrays import Floats, Ints, Mask, numerical
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.newton import LogDensity, log_mass, maximise
 from bayeslin.models.pymc.density import Density
 
-_ITERATIONS = 60
-_CONVERGED = 1e-15
-"""The squared length of a Newton step, in standard deviations."""
+_CONVERGED, _STATIONARY = 1e-15, 1e-8
+"""Squared lengths of a Newton step, in sds: the one sought, and the most that is accepted."""
 _SINGULAR = 1e-12
 """The smallest eigenvalue of the information, scaled to a unit diagonal."""
 _PROBE = 0.1
@@ -36,8 +37,7 @@ class Mode:
 
     @property
     def log_mass(self) -> float:
-        """Laplace's approximation, up to a constant."""
-        return self.height - float(log_determinant(cholesky(self.information)))
+        return float(log_mass(np.array(self.height), self.information))
 
     def holds(self, point: Floats) -> bool:
         gap = point - self.point
@@ -112,31 +112,40 @@ def _ascend(density: Density, start: Floats, root: Floats | None) -> list[Floats
     return [point for point in path if np.isfinite(density.at(point)[0])]
 
 
+@dataclass(frozen=True, eq=False)
+class _Invertible(LogDensity):
+    """The density with a floor on its curvature, so that Newton's method can end on a ridge."""
+
+    density: Density
+
+    def take(self, members: Ints | Mask) -> Self:
+        return self
+
+    def log(self, theta: Floats) -> Floats:
+        return self.density.log(theta)
+
+    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+        information = self.density.information(theta)
+        if np.isfinite(information).all():
+            scale, values, vectors = _spectrum(information[0])
+            root = scale[:, None] * vectors * np.sqrt(np.maximum(np.abs(values), _SINGULAR))
+            information = (root @ root.T)[None]
+        return self.density.score(theta), information
+
+
 def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | Failure:
-    """Newton's method from the end of the path, which it extends."""
-    for _ in range(_ITERATIONS):
-        point = path[-1]
-        for mode in known:
-            if mode.holds(point):
-                return mode
-        height, score = density.at(point)
-        information = density.information(point[None])[0]
-        if not np.isfinite(information).all():
-            break
-        scale, values, vectors = _spectrum(information)
-        # Reversing any negative curvature makes the step climb.
-        step = vectors @ (score / scale @ vectors / np.maximum(np.abs(values), _SINGULAR)) / scale
-        gain = step @ score
-        # A very short step is taken on trust: the change in height would be mostly rounding.
-        floor = height - (1e-12 * (1 + abs(height)) if gain < 1e-6 else 0)
-        trials = (point + step / 2**halving for halving in range(50))
-        higher = next((at for at in trials if density.at(at)[0] > floor), None)
-        if gain < _CONVERGED or higher is None or (higher == point).all():
-            break
-        path.append(higher)
-    if np.isfinite(information).all() and gain < 1e-8:
-        return _verified(density, Mode(point, height, information), step)
-    return _unfinished(density, path)
+    """Newton's method from the end of the path."""
+    if reached := [mode for mode in known if mode.holds(path[-1])]:
+        return reached[0]
+    found = maximise(_Invertible(density), path[-1][None], _CONVERGED)
+    (point,), (step,), (height,) = found.point, found.step, density.log(found.point)
+    if reached := [mode for mode in known if mode.holds(point)]:
+        return reached[0]
+    if found.found[0] and step @ found.information[0] @ step < _STATIONARY and height > -np.inf:
+        information = density.information(found.point)[0]
+        if np.isfinite(information).all():
+            return _verified(density, Mode(point, float(height), information), step)
+    return _unfinished(density, [*path, point] if height > density.at(path[-1])[0] else path)
 
 
 def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError, unknown
 from bayeslin.models.pymc.density import Functions
+from bayeslin.targets import Target, Targets
 
 DEFAULT_TARGETS, MAX_TARGETS = 12, 100
 _SCALES = {"logodds": "logit", "log_exp_m1": "inverse softplus", "cholesky-cov-packed": "log"}
@@ -15,54 +16,42 @@ _PROBES = (1e-3, 0.3, 3.0, 30.0, 1e4)
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """`functional @ theta + offset`: an element of a variable, or its unconstrained form."""
+class Element(Target):
+    """`weights @ theta + constant`: an element of a variable, or its unconstrained form."""
 
-    name: str
+    functions: Functions
     variable: str
     index: int
     """In the flattened variable."""
-    functional: Floats
-    offset: float = 0.0
-    scale: str = ""
-    """Such as `log`; empty if the target is in the variable's own units."""
-
-
-@dataclass(frozen=True, eq=False)
-class Targets:
-    chosen: tuple[Target, ...]
-    left_out: int = 0
-    """How many of the default targets lay past the limit."""
+    constant: float = 0.0
+    transform: str = ""
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(each.name for each in self.chosen)
+    def scale(self) -> str:
+        return _SCALES.get(self.transform, self.transform)
 
     @property
-    def functionals(self) -> Floats:
-        return np.array([each.functional for each in self.chosen])
+    def offset(self) -> float:
+        return self.constant
 
-    @property
-    def offsets(self) -> Floats:
-        return np.array([each.offset for each in self.chosen])
-
-    def in_units(self, functions: Functions, values: Floats) -> Floats:
-        """(members, targets, k) values of `functionals @ theta`, in the variables' own units."""
-        out = values + self.offsets[:, None]
-        for at in np.argwhere(np.isfinite(values)):
-            if (target := self.chosen[at[1]]).scale:
-                theta = values[*at] * target.functional
-                out[*at] = functions.variable(target.variable, theta).flat[target.index]
+    def in_units(self, values: Floats) -> Floats:
+        out = values.copy()
+        for at in np.argwhere(np.isfinite(values)) if self.transform else ():
+            theta = values[*at] * self.weights
+            out[*at] = self.functions.variable(self.variable, theta).flat[self.index]
         return out
 
 
 @numerical
-def targets_of(functions: Functions, target: str | Sequence[str] | None) -> Targets:
-    """By default the free variables' elements, those of the smallest variables first."""
+def targets_of(functions: Functions, target: str | Sequence[str] | None) -> tuple[Targets, int]:
+    """By default the free variables' elements, those of the smallest variables first.
+
+    The number says how many of those lay past the limit.
+    """
     if target is None:
         free = sorted(functions.graph.free, key=lambda each: len(each.place))
         every = [found for each in free for found in _whole(functions, each.name)]
-        return Targets(tuple(every[:DEFAULT_TARGETS]), max(len(every) - DEFAULT_TARGETS, 0))
+        return Targets.of(every[:DEFAULT_TARGETS]), max(len(every) - DEFAULT_TARGETS, 0)
     names = (
         list(target) if isinstance(target, Sequence) and not isinstance(target, str) else [target]
     )
@@ -76,7 +65,7 @@ def targets_of(functions: Functions, target: str | Sequence[str] | None) -> Targ
             f"That is {len(chosen):,} targets, above the limit of {MAX_TARGETS}. Name single "
             f"elements, such as {next(iter(chosen))!r}."
         )
-    return Targets(tuple(chosen.values()))
+    return Targets.of(chosen.values()), 0
 
 
 def _named(functions: Functions, name: str) -> list[Target]:
@@ -134,13 +123,13 @@ def _elements(functions: Functions, name: str) -> list[Target | None]:
 
     def element(i: int, label: str) -> Target | None:
         if affine[i]:
-            return Target(label, name, i, slopes[:, i], float(offset[i]))
+            return Element(label, slopes[:, i], functions, name, i, float(offset[i]))
         if free is None:
             return None
         own = unit[free.place[i]]
         if not np.allclose(values(probes[1:3] * own)[:, i], actual[1:3, i], rtol=1e-12, atol=0):
             return None
-        return Target(label, name, i, own, scale=_SCALES.get(free.transform, free.transform))
+        return Element(label, own, functions, name, i, transform=free.transform)
 
     return [element(i, label) for i, label in enumerate(graph.elements(name, origin.shape))]
 

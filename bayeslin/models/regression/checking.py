@@ -6,42 +6,42 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Floats, numerical
-from bayeslin.diagnostics.assessment import Subject
+from bayeslin.diagnostics.assessment import CheckInput
 from bayeslin.diagnostics.marginal import Curve
 from bayeslin.diagnostics.mcmc import health
 from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.nuts import Chains
 from bayeslin.models.regression.exact import is_exact, student_form
-from bayeslin.models.regression.sampling import Chains
 from bayeslin.models.regression.solution import Solution
 from bayeslin.theory.prediction import Expansion, expand, recentred
 
 
 @numerical
-def subject_of(solution: Solution, reference: str, chains: Chains | None) -> Subject:
+def check_input(solution: Solution, reference: str, chains: Chains | None) -> CheckInput:
     """Where the MLE does not exist, the reference is the Laplace Gaussian whatever was asked."""
     spec, posterior, estimate = solution.spec, solution.posterior, solution.estimate
-    functionals = posterior.space.project(spec.targets.matrix)
+    functionals = posterior.space.project(spec.targets.weights)
     gaussian = solution.laplace
     marginal = gaussian.project(functionals)
     if estimate.separated:
         reference = "laplace"
     if reference == "mle":
         mle = estimate.gaussian.take(0)
-        marginal = mle.project(estimate.space.project(spec.targets.matrix))
+        marginal = mle.project(estimate.space.project(spec.targets.weights))
         # Over all parameters, the MLE has no Gaussian at a boundary or for a learnt prior's terms.
         if len(mle.mean) == len(gaussian.mean) and not estimate.at_boundary().any():
             gaussian = mle
-    return Subject(
+    return CheckInput(
         pieces=posterior.pieces(0),
         shares=posterior.shares(0),
         names=spec.targets.names,
-        functionals=functionals,
+        weights=functionals,
         gaussian=gaussian,
         marginal=marginal,
         reference=reference,
         expansion=expansion_of(solution, functionals, marginal),
         rows=spec.n_obs,
-        chains=posterior.space.evaluate(spec.targets.matrix, chains.draws) if chains else None,
+        chains=posterior.space.evaluate(spec.targets, chains.draws) if chains else None,
         health=health(chains) if chains else None,
         curves=_closed_forms(solution, functionals),
     )
@@ -51,13 +51,10 @@ def expansion_of(solution: Solution, functionals: Floats, marginal: Gaussian) ->
     """Of the posterior's leading piece."""
     density = solution.posterior.density.take(np.array([solution.leading]))
 
-    def information(points: Floats) -> Floats:
-        return density.derivatives(points)[1]
-
-    centre = recentred(density.score, information, solution.laplace, density.columns.p)
-    found = expand(density.score, information, centre, functionals, marginal)
+    centre = recentred(density.score, density.information, solution.laplace, density.columns.p)
+    found = expand(density.score, density.information, centre, functionals, marginal)
     if solution.estimate.separated:  # more rows like these would be just as separated
-        exists = solution.estimate.exists(solution.spec.targets.matrix)[0]
+        exists = solution.estimate.exists(solution.spec.targets)[0]
         return replace(found, offset=np.where(exists, found.offset, np.nan))
     if not density.penalty.flat:
         return found

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.families import Derivatives, Family
+from bayeslin.inference.newton import LogDensity
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.penalty import Penalty
 from bayeslin.models.regression.sample import take
@@ -19,7 +20,7 @@ _FLOAT32_ERROR = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(LogDensity):
     """theta holds the p coefficients of `columns`, then the family's free parameters."""
 
     family: Family
@@ -32,6 +33,11 @@ class Density:
     def take(self, members: Ints | Mask) -> Self:
         y, w = take(self.y, members), take(self.w, members)
         return replace(self, y=y, w=w, penalty=self.penalty.take(members))
+
+    @property
+    def allows_rough(self) -> bool:
+        """Such families have weights that carry no units, so single precision cannot overflow."""
+        return self.family.can_separate
 
     def predictor(self, theta: Floats) -> Floats:
         eta = theta[..., : self.columns.p] @ self.columns.t
@@ -48,7 +54,7 @@ class Density:
         if not self.penalty.flat:
             value = value + self.penalty.log(theta)
         if self.penalty.jeffreys:
-            value = value + self._jeffreys(theta, self.w)
+            value = value + self.log_jeffreys(theta, self.w)
         return np.where(np.isfinite(value), value, -np.inf)
 
     def rows(self, theta: Floats) -> Derivatives:
@@ -56,7 +62,7 @@ class Density:
         return self.family.derivatives(self.y, self.predictor(theta), self.scales(theta))
 
     def derivatives(
-        self, theta: Floats, rows: Derivatives | None = None, rough: bool = False
+        self, theta: Floats, rows: Derivatives | None = None, *, rough: bool = False
     ) -> tuple[Floats, Floats]:
         """The gradient and minus the Hessian, from `rows` (by default, those at theta).
 
@@ -112,7 +118,7 @@ class Density:
                 w = self.w[member % len(self.w)]
                 flat = points.reshape(-1, points.shape[-1])
                 parts = np.array_split(flat, 1 + len(flat) * len(w) // _CACHE // 4)
-                terms = [self._jeffreys(part, w) for part in parts if len(part)]
+                terms = [self.log_jeffreys(part, w) for part in parts if len(part)]
                 value += np.concatenate(terms).reshape(value.shape)
         if not np.isfinite(value.sum()):
             value[~np.isfinite(value)] = -np.inf
@@ -193,7 +199,7 @@ class Density:
                     out[k, :, some] += family.log_likelihood(ys, ws, eta, s[k, :, some])
         return out
 
-    def _jeffreys(self, theta: Floats, w: Floats) -> Floats:
+    def log_jeffreys(self, theta: Floats, w: Floats) -> Floats:
         weights = self.family.expected_information(self.predictor(theta), self.scales(theta) * 0)
         return np.linalg.slogdet(self.columns.gram(weights * w))[1] / 2
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslin.arrays import Floats, numerical
+from bayeslin.inference.newton import NOTABLE_SHARE
 from bayeslin.models.regression.solution import Solution
 
 _DRIFT = 0.5
@@ -56,7 +57,7 @@ def about_prior(solution: Solution) -> list[str]:
     if moves := prior_moves(solution):
         listed = [f"{name} by {move:.1f}" for name, move in moves.items()]
         doubts.append(f"The prior moves {_names(listed)} standard errors from the MLE.")
-    if posterior.shared.any() and (rest := 1 - posterior.shares(0).max()) > 0.01:
+    if posterior.shared.any() and (rest := 1 - posterior.shares(0).max()) > NOTABLE_SHARE:
         doubts.append(
             f"The posterior has several modes, with about {rest:.0%} of its mass outside the main "
             "one. The fit includes them all; the MLE and its errors describe only the highest."
@@ -67,8 +68,8 @@ def about_prior(solution: Solution) -> list[str]:
 @numerical
 def prior_moves(solution: Solution) -> dict[str, float]:
     """The targets whose mode the prior moves noticeably, and by how many standard errors."""
-    errors, at = solution.errors, solution.targets
-    moves = np.abs(_modes(solution) - errors.estimate[0, at]) / errors.se[0, at]
+    errors = solution.errors
+    moves = np.abs(_modes(solution) - errors.estimate[0]) / errors.se[0]
     named = zip(solution.spec.targets.names, moves.tolist(), strict=True)
     return {name: move for name, move in named if move > _DRIFT}
 
@@ -76,8 +77,7 @@ def prior_moves(solution: Solution) -> dict[str, float]:
 @numerical
 def about_noise(solution: Solution) -> list[str]:
     """Where the sandwich error exceeds the model's by more than chance explains."""
-    spec, errors, at = solution.spec, solution.errors, solution.targets
-    se, robust = errors.se[0, at], errors.robust_se[0, at]
+    spec, se, robust = solution.spec, solution.errors.se[0], solution.robust_se
     wide = np.flatnonzero(robust / se > np.maximum(_ratio_by_chance(solution, se), 1.15))
     if not wide.size:
         return []
@@ -92,8 +92,8 @@ def about_noise(solution: Solution) -> list[str]:
 @numerical
 def about_centre(solution: Solution, means: Floats) -> list[str]:
     """Where the MLE's bias and the posterior's skew, which add, put the interval off centre."""
-    errors, at = solution.errors, solution.targets
-    drift = np.abs(means - _modes(solution) + errors.bias[0, at]) / errors.se[0, at]
+    bias = solution.estimate.bias(solution.spec.targets)[0]
+    drift = np.abs(means - _modes(solution) + bias) / solution.errors.se[0]
     if solution.spec.prior.jeffreys or not (off := np.flatnonzero(drift > _DRIFT)).size:
         return []
     listed = [f"{solution.spec.targets.names[j]} (by {drift[j]:.1f} standard errors)" for j in off]
@@ -104,7 +104,7 @@ def about_centre(solution: Solution, means: Floats) -> list[str]:
 
 
 def _modes(solution: Solution) -> Floats:
-    return solution.posterior.space.project(solution.spec.targets.matrix) @ solution.laplace.mean
+    return solution.posterior.space.locate(solution.spec.targets).value(solution.laplace.mean)
 
 
 def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
@@ -113,7 +113,7 @@ def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
     if spec.n_clusters:
         return np.exp(3 / np.sqrt(2 * (spec.n_clusters - 1))) * np.ones_like(se)
     p, frequency = estimate.space.columns.p, spec.sample.frequency[0]
-    response = estimate.space.project(spec.targets.matrix) @ estimate.gaussian.covariance[0, :, :p]
+    response = estimate.gradients(spec.targets)[0] @ estimate.gaussian.covariance[0, :, :p]
     information = estimate.fisher[0] * estimate.density.w[0] / frequency
     # The variance of a squared score: twice its mean squared, and more for rare events.
     fourth = frequency * information * (3 * information + (not spec.family.location))

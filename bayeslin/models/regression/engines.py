@@ -1,89 +1,112 @@
-"""Choosing an engine for each member: exact, importance sampling, or NUTS."""
+"""A regression as the pipeline sees it: which code answers each of its questions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.inference.effort import Effort
-from bayeslin.inference.importance import by_weights
+from bayeslin.inference.interfaces import Errors, Estimates, Jackknife, Posteriors
 from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.nuts import Chains
+from bayeslin.inference.proposal import Piece
+from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.exact import exact_marginals, is_exact
 from bayeslin.models.regression.moments import by_moments
-from bayeslin.models.regression.posterior import Posterior
-from bayeslin.models.regression.sampling import Chains, sample_nuts
+from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.sampling import sample_nuts
+from bayeslin.models.regression.sizes import Layout
 from bayeslin.models.regression.specification import Specification
+from bayeslin.targets import Targets
 
-METHODS = ("nuts", "fast")
+_TABLE_ROWS, _TABLE_PARAMETERS = 8, 4
+"""A discrete response at no more distinct rows than this is a table of counts."""
+_ROWS_LOOKED_AT = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
-    marginals: Marginals
-    engine: np.ndarray
-    """Which engine answered for each member."""
-    chains: dict[int, Chains]
-    """For the members that NUTS sampled."""
+class RegressionPosteriors(Posteriors):
+    spec: Specification
+    posterior: Posterior
+
+    @property
+    def note(self) -> str:
+        return "separated: fitted with the fallback prior" * self.posterior.fallback
+
+    @property
+    def tabular(self) -> bool:
+        spec, x = self.spec, self.spec.design.x
+        if spec.family.free or spec.smooths or self.posterior.space.size > _TABLE_PARAMETERS:
+            return False
+        return len(np.unique(x[:: 1 + len(x) // _ROWS_LOOKED_AT], axis=0)) <= _TABLE_ROWS
+
+    def locate(self, targets: Targets) -> Targets:
+        return self.posterior.space.locate(targets)
+
+    def quick(
+        self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
+    ) -> tuple[Marginals, str]:
+        if not targets.linear:
+            return super().quick(targets, rngs, effort)
+        posterior, weights = self.posterior, self.locate(targets).weights
+        simple = len(posterior.owner) == posterior.size
+        if is_exact(posterior):
+            pieces, engine = exact_marginals(posterior, weights), "exact"
+            log_mass = np.empty(0) if simple else posterior.log_mass
+        else:
+            rows = np.flatnonzero(~np.isin(posterior.owner, posterior.owner[posterior.shared]))
+            pieces, log_mass = by_moments(posterior, rows, weights, rngs, effort)
+            engine = "importance"
+        if simple:
+            return pieces, engine
+        out = Marginals.blank(posterior.size, len(weights))
+        for member in range(posterior.size):
+            own = posterior.rows_of(member)
+            if np.isfinite(log_mass[own]).all():
+                out.put(np.array([member]), pieces.take(own).mixed(softmax(log_mass[own])))
+        return out, engine
+
+    def pieces(self, member: int) -> tuple[Sequence[Piece], Floats]:
+        return self.posterior.pieces(member), self.posterior.shares(member)
+
+    def sample(self, member: int, rng: np.random.Generator, effort: Effort) -> Chains:
+        return sample_nuts(self.spec, self.posterior, member, rng, effort)
+
+    def evaluate(self, targets: Targets, draws: Floats) -> Floats:
+        return self.posterior.space.evaluate(targets, draws)
 
 
-def answer(
-    spec: Specification,
-    posterior: Posterior,
-    functionals: Floats,
-    rngs: Sequence[np.random.Generator],
-    method: str,
-    effort: Effort,
-) -> Answer:
-    """The marginals of functionals of the model's coefficients. No member goes unanswered."""
-    space = posterior.space
-    weights = space.project(functionals)
-    if method == "nuts":
-        marginals, engine = Marginals.blank(posterior.size, len(weights)), "nuts"
-    else:
-        marginals, engine = _fast(posterior, weights, rngs, effort)
-    out = Answer(marginals, np.full(posterior.size, engine, dtype=object), {})
-    for member in np.flatnonzero(np.isnan(marginals.mean[:, 0])).tolist():
-        found = None
-        if method != "nuts":
-            pieces, shares = posterior.pieces(member), posterior.shares(member)
-            found = by_weights(pieces, shares, weights, rngs[member], effort)
-        if found is None:
-            chains = out.chains[member] = sample_nuts(spec, posterior, member, rngs[member], effort)
-            found = chain_marginals(space.evaluate(functionals, chains.draws))
-            out.engine[member] = "nuts"
-        marginals.put(np.array([member]), found)
-    return out
+@dataclass(frozen=True, eq=False)
+class RegressionEstimates(Estimates):
+    estimate: Estimate
+    layout: Layout
 
+    @property
+    def lost(self) -> tuple[str, ...]:
+        return tuple(self.estimate.spec.targets.names[j] for j in self.layout.lost)
 
-def chain_marginals(draws: Floats) -> Marginals:
-    """Of (chain, draw, functional) draws."""
-    from arviz_stats.base import array_stats
+    @property
+    def details(self) -> Mapping[str, Floats | float]:
+        sizes = {"sieve_size": sum(self.layout.sizes)} if self.layout.sizes else {}
+        return {"dispersion": self.estimate.dispersion(), **sizes}
 
-    ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="tail", prob=(0.025, 0.975))
-    return Marginals.of_draws(draws.reshape(-1, draws.shape[-1]), ess=ess)
+    def errors(self, targets: Targets) -> Errors:
+        return self.estimate.errors(targets)
 
+    def jackknife(self, targets: Targets) -> Jackknife:
+        return self.estimate.jackknife(targets)
 
-def _fast(
-    posterior: Posterior, weights: Floats, rngs: Sequence[np.random.Generator], effort: Effort
-) -> tuple[Marginals, str]:
-    """NaN for members that need the general path."""
-    simple = len(posterior.owner) == posterior.size
-    if is_exact(posterior):
-        pieces, engine = exact_marginals(posterior, weights), "exact"
-        log_mass = np.empty(0) if simple else posterior.log_mass
-    else:
-        rows = np.flatnonzero(~np.isin(posterior.owner, posterior.owner[posterior.shared]))
-        (pieces, log_mass), engine = (
-            by_moments(posterior, rows, weights, rngs, effort),
-            "importance",
-        )
-    if simple:
-        return pieces, engine
-    out = Marginals.blank(posterior.size, len(weights))
-    for member in range(posterior.size):
-        own = posterior.rows_of(member)
-        if np.isfinite(log_mass[own]).all():
-            out.put(np.array([member]), pieces.take(own).mixed(softmax(log_mass[own])))
-    return out, engine
+    def posteriors(self) -> Sequence[tuple[Ints, RegressionPosteriors | str]]:
+        return self._posteriors
+
+    @cached_property
+    @numerical
+    def _posteriors(self) -> list[tuple[Ints, RegressionPosteriors | str]]:
+        spec = self.estimate.spec
+        return [
+            (members, found if isinstance(found, str) else RegressionPosteriors(spec, found))
+            for members, found in posteriors(self.estimate, self.layout)
+        ]

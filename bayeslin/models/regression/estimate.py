@@ -9,25 +9,20 @@ import numpy as np
 from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.newton import Mode, first_guess, maximise, regress
+from bayeslin.inference.interfaces import Errors, Jackknife
+from bayeslin.inference.newton import Mode, maximise
 from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.penalty import GUARD
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.separation import find_separation
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.regression.starts import Starts, all_modes, rival_starts
+from bayeslin.targets import Targets
 
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """Per member and functional; NaN where the MLE does not exist."""
-
-    estimate: Floats
-    se: Floats
-    robust_se: Floats
-    bias: Floats
-    """The first-order bias of the estimate (Cox and Snell)."""
+_ORTHOGONAL = 1e-6
+"""A target whose cosine with the separated directions is below this does not move along them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +47,21 @@ class Estimate:
         """Rows less coefficients."""
         return self.sample.frequency.sum(axis=1) - self.space.columns.p
 
-    def exists(self, functionals: Floats) -> Mask:
-        """Which functionals of the model's coefficients have an MLE, for each member."""
-        weights = self.space.project(functionals)[:, : self.space.columns.p]
-        weights /= np.linalg.norm(weights, axis=1, keepdims=True) + 1e-300
-        out = np.tile(self.mode.found[:, None], len(weights))
+    def exists(self, targets: Targets) -> Mask:
+        """Which targets have an MLE, for each member."""
+        out = np.tile(self.mode.found[:, None], len(targets))
         for member, basis in self.separated.items():
-            out[member] &= np.linalg.norm(weights @ basis, axis=1) < 1e-6
+            weights = self.gradients(targets)[member, :, : self.space.columns.p]
+            lengths = np.linalg.norm(weights, axis=1) + 1e-300
+            out[member] &= np.linalg.norm(weights @ basis, axis=1) < _ORTHOGONAL * lengths
         return out
+
+    def gradients(self, targets: Targets) -> Floats:
+        """(members, targets, theta), at the estimate."""
+        located, theta = self.space.locate(targets), self.mode.point
+        if targets.linear:
+            return np.broadcast_to(located.weights, (len(theta), *located.weights.shape))
+        return located.gradient(theta)
 
     def at_boundary(self) -> Mask:
         """Which free parameters are held only by the guard, their likelihood peaking at a limit."""
@@ -85,23 +87,34 @@ class Estimate:
         theta, density = self.mode.point, self.density
         return density.family.expected_information(density.predictor(theta), density.scales(theta))
 
-    def errors(self, functionals: Floats) -> Errors:
-        """Estimates and errors of functionals of the model's coefficients."""
-        density, theta, p = self.density, self.mode.point, self.space.columns.p
-        weights = self.space.project(functionals)
-        response = weights @ self.gaussian.covariance  # how each estimate answers to the score
-        spread = density.columns.variances(self.gaussian.covariance[:, :p, :p])
-        bend = density.family.link.curvature(density.predictor(theta))
-        pull = (spread * self.fisher * bend * density.w) @ density.columns.t.T
-        robust = np.vecdot(response @ self._score_variance(spread), response)
-        values = (
-            theta @ weights.T,
-            np.sqrt(np.vecdot(response, weights)),
-            np.sqrt(np.abs(robust)),
-            -np.matvec(response[:, :, :p], pull) / 2,
-        )
-        exists = self.exists(functionals)
-        return Errors(*(np.where(exists, value, np.nan) for value in values))
+    @numerical
+    def errors(self, targets: Targets) -> Errors:
+        gradients = self.gradients(targets)
+        variance = np.vecdot(gradients @ self.gaussian.covariance, gradients)
+        values = self.space.locate(targets).value(self.mode.point), np.sqrt(variance)
+        return Errors(*np.where(self.exists(targets), values, np.nan))
+
+    @numerical
+    def jackknife(self, targets: Targets) -> Jackknife:
+        response = self.gradients(targets) @ self.gaussian.covariance
+        variance = np.vecdot(response @ self._score_variance(self._spread), response)
+        se = np.where(self.exists(targets), np.sqrt(np.abs(variance)), np.nan)
+        return Jackknife(se, se, np.full(se.shape, (self.spec.n_clusters or np.inf) - 1.0))
+
+    @numerical
+    def bias(self, targets: Targets) -> Floats:
+        """The estimate's, to first order (Cox and Snell)."""
+        density, p = self.density, self.space.columns.p
+        response = self.gradients(targets) @ self.gaussian.covariance
+        bend = density.family.link.curvature(density.predictor(self.mode.point))
+        pull = (self._spread * self.fisher * bend * density.w) @ density.columns.t.T
+        return np.where(self.exists(targets), -np.matvec(response[:, :, :p], pull) / 2, np.nan)
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """The variance of each row's fitted predictor."""
+        p = self.space.columns.p
+        return self.density.columns.variances(self.gaussian.covariance[:, :p, :p])
 
     def _score_variance(self, spread: Floats) -> Floats:
         """The sandwich's filling: HC3, given each row's x' F^-1 x, or summed over clusters."""
@@ -126,7 +139,7 @@ class Estimate:
         drawn = 1 if repeats is None else np.maximum(repeats[:, None], 1)
         return (totals / drawn) @ totals.mT * (len(starts) / (len(starts) - 1))
 
-    def refined(self, functionals: Floats) -> Floats:
+    def refined(self, targets: Targets) -> Floats:
         """A single least-squares estimate, corrected with residuals in extended precision.
 
         With nearly collinear columns and large residuals, double precision loses digits in
@@ -135,13 +148,14 @@ class Estimate:
         space, density, p = self.space, self.density, self.space.columns.p
         beta = space.transform @ self.mode.point[0, :p]
         if density.family.least_squares and density.penalty.flat and density.columns.t.size < 1e6:
-            x = self.spec.user_columns(space.index).astype(np.longdouble)
+            x = self.spec.matrix.user_columns(space.index).astype(np.longdouble)
             y = density.y[0] - (0 if density.offset is None else density.offset)
             gram = density.columns.gram(density.w)[0]
             for _ in range(2):
                 score = ((density.w[0] * (y - x @ beta)) @ x @ space.transform).astype(float)
                 beta = beta + space.transform @ np.linalg.solve(gram, score)
-        return np.where(self.exists(functionals)[0], functionals[:, space.index] @ beta, np.nan)
+        point = np.append(beta, self.mode.point[0, p:])
+        return np.where(self.exists(targets)[0], space.evaluate(targets, point), np.nan)
 
 
 def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: int) -> Estimate:

@@ -15,7 +15,7 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.effort import WORST_ERROR, Effort
 from bayeslin.inference.gaussian import log_determinant
-from bayeslin.inference.marginals import SCORES, Marginals
+from bayeslin.inference.marginals import SCORES, Marginals, cornish_fisher
 from bayeslin.models.regression.posterior import Posterior
 
 _FIRST_PAIRS = 32
@@ -25,17 +25,6 @@ _FREEDOM = 40
 """With fewer spare rows, an unknown scale gives tails too heavy for a Gaussian proposal."""
 _DRAW_ENTRIES = 2**22
 _CACHE = 2**16
-
-
-def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
-    """Standardised quantiles at Phi(z), along a new last axis, from two standardised cumulants."""
-    terms = np.array([z, (z**2 - 1) / 6, (z**3 - 3 * z) / 24, (5 * z - 2 * z**3) / 36])
-    table = np.stack([np.ones_like(skewness), skewness, kurtosis, skewness**2], axis=-1) @ terms
-    if (table[..., 1:] < table[..., :-1]).any():  # far out, the polynomial can fold back
-        middle = len(z) // 2
-        np.maximum.accumulate(table[..., middle:], axis=-1, out=table[..., middle:])
-        np.minimum.accumulate(table[..., middle::-1], axis=-1, out=table[..., middle::-1])
-    return table
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.gaussian import cholesky
-from bayeslin.inference.newton import first_guess, maximise, regress
+from bayeslin.inference.newton import maximise
+from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.specification import Specification
 
@@ -58,7 +59,7 @@ def held_sizes(spec: Specification) -> list[int]:
 def index_of(spec: Specification, sizes: list[int] | tuple[int, ...]) -> Ints:
     """The linear columns, then the leading columns of each smooth."""
     terms = (smooth.columns(size) for smooth, size in zip(spec.smooths, sizes, strict=True))
-    return np.concatenate([np.arange(spec.n_linear), *terms])
+    return np.concatenate([np.arange(spec.matrix.n_linear), *terms])
 
 
 def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
@@ -105,7 +106,7 @@ def nested_fits(
     freedom = np.maximum(working.rows - len(order), 1)
     remainder = np.vecdot(weighted, working.residual) - np.vecdot(explained, explained)
 
-    loadings = space.project(spec.targets.matrix)[:, order] @ whiten.mT
+    loadings = space.project(spec.targets.weights)[:, order] @ whiten.mT
     reach = space.columns.t[last].T ** 2
     inflation: Floats = np.ones((1, loadings.shape[1]))
     if not spec.family.flat_information:

@@ -10,15 +10,16 @@ from scipy.special import softmax
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.newton import Mode, first_guess, level_guess, maximise
+from bayeslin.inference.newton import NEGLIGIBLE, Mode, log_mass, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.estimate import Estimate, least_squares
+from bayeslin.models.regression.guesses import first_guess, level_guess
 from bayeslin.models.regression.learnt import learnt_ridges
 from bayeslin.models.regression.separation import undetermined, with_fallback
 from bayeslin.models.regression.sizes import Layout
 from bayeslin.models.regression.space import ColumnSpace
-from bayeslin.models.regression.starts import NEGLIGIBLE, all_modes, conflict_starts, log_mass
+from bayeslin.models.regression.starts import all_modes, conflict_starts
 from bayeslin.models.regression.variational import Variational, variational_fit
 
 
@@ -66,7 +67,7 @@ class Posterior:
 
     @cached_property
     def log_mass(self) -> Floats:
-        return log_mass(self.density, self.mode)
+        return log_mass(self.density.log(self.mode.point), self.mode.information)
 
     def shares(self, member: int) -> Floats:
         """Laplace's approximation to the probabilities of a member's pieces."""
@@ -186,7 +187,7 @@ def _posterior(
     if unclosed is not None:
         basis = np.zeros((space.columns.p, unclosed.shape[1]))
         basis[np.searchsorted(space.index, estimate.space.index)] = unclosed
-        density = with_fallback(density, basis, spec.sample.weights(spec.design.trials)[0])
+        density = with_fallback(density, basis, spec.sample.w[0])
     owner, component = sample.members, np.zeros(sample.size, int)
     if any(smooth.learnt for smooth in spec.smooths):
         ridge, constant = learnt_ridges(estimate, layout, members, space)

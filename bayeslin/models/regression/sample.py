@@ -22,6 +22,8 @@ class Sample:
     """(size or 1, n): the response, per trial."""
     frequency: Floats
     """(size or 1, n): how many times each row counts."""
+    trials: Floats | None = None
+    """(n,): how many attempts each response counts."""
     resampled: bool = False
     repeats: Floats | None = None
     """(size, clusters): how many times each cluster was drawn, if clusters were resampled."""
@@ -33,8 +35,10 @@ class Sample:
         y, frequency = take(self.y, members), take(self.frequency, members)
         return replace(self, size=len(members), y=y, frequency=frequency, repeats=repeats)
 
-    def weights(self, trials: Floats | None) -> Floats:
-        return self.frequency if trials is None else self.frequency * trials
+    @property
+    def w(self) -> Floats:
+        """Each row's weight in the likelihood."""
+        return self.frequency if self.trials is None else self.frequency * self.trials
 
     @property
     def members(self) -> Ints:

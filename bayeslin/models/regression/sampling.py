@@ -1,7 +1,7 @@
 """Sampling a posterior's PyMC model with nutpie."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from bayeslin.arrays import Floats
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import cholesky, log_determinant
+from bayeslin.inference.nuts import LONG_STEPS, SHORT_STEPS, Chains, function_model, run_nuts
 from bayeslin.inference.proposal import TERRITORY_DF
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.specification import Specification
@@ -24,21 +25,13 @@ _BRIEF = 4e7
 """Rows times iterations, below which a single fit takes less time than nutpie's compiling."""
 
 
-@dataclass(frozen=True, eq=False)
-class Chains:
-    draws: Floats
-    """(chain, draw, parameter): the user's coefficients, then the log scales."""
-    stats: dict[str, np.ndarray]
-    """The sampler's own record, each (chain, draw)."""
-
-
 def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
     """One member's arrays, in the user's units, as `model.graph` expects them."""
     space, design, rows = posterior.space, spec.design, posterior.rows_of(member)
     density, p = posterior.density.take(rows), space.columns.p
     trials = 1 if design.trials is None else design.trials
     y = density.y[0] if design.trials is None else np.round(density.y[0] * trials)
-    data = {"design": spec.user_columns(space.index), "response": y}
+    data = {"design": spec.matrix.user_columns(space.index), "response": y}
     if design.offset is not None:
         data["offset"] = design.offset
     if design.trials is not None:
@@ -77,7 +70,7 @@ def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[s
 def pymc_model(spec: Specification, posterior: Posterior, data: dict[str, np.ndarray]) -> Any:
     from bayeslin.models.regression.graph import build_graph
 
-    names = [spec.names[i] for i in posterior.space.index]
+    names = [spec.matrix.names[i] for i in posterior.space.index]
     return build_graph(spec.family, data, names, spec.prior.jeffreys, TERRITORY_DF)
 
 
@@ -97,14 +90,8 @@ def _native(graph: Any) -> Loader:
 
 def _through_python(graph: Any) -> Loader:
     """PyMC's gradient, which it keeps on disk between processes, called one chain at a time."""
-    from nutpie.compiled_pyfunc import from_pyfunc
-
     gradient = graph.logp_dlogp_function(ravel_inputs=True)
     gradient.set_extra_values({})
-
-    def logp(u: Floats) -> tuple[float, Floats]:
-        value, slope = gradient(u)
-        return float(value), slope
 
     def load(data: dict[str, np.ndarray]) -> Any:
         for name, value in data.items():
@@ -112,15 +99,7 @@ def _through_python(graph: Any) -> Loader:
         centre = np.append(data["centre"], data.get("scale_centre", []))
         root, p = np.zeros((len(centre),) * 2), len(data["centre"])
         root[:p, :p], root[p:, p:] = data["root"], data.get("scale_root", 0)
-        return from_pyfunc(
-            len(centre),
-            lambda: logp,
-            lambda *_: lambda u: {"theta": centre + root @ u},
-            [np.dtype(float)],
-            [centre.shape],
-            ["theta"],
-            make_initial_point_fn=partial(_start, len(centre)),
-        )
+        return function_model(gradient, centre, root, partial(_start, len(centre)))
 
     return load
 
@@ -128,8 +107,7 @@ def _through_python(graph: Any) -> Loader:
 def sample_nuts(
     spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
 ) -> Chains:
-    import nutpie
-
+    """Draws of the user's coefficients, then of the log scales."""
     family, size = spec.family, posterior.space.size
     data = graph_data(spec, posterior, member)
     # Compiled code fixes the number of parameters and of rows, and which axes have length one.
@@ -149,24 +127,13 @@ def sample_nuts(
             _COMPILED.clear()
         compile_ = _through_python if brief else _native
         _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
-    # Nearly Gaussian posteriors take long steps safely; funnels and skew need shorter ones.
     mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
-    trace = nutpie.sample(
-        _COMPILED[form, brief](data),
-        draws=effort.draws,
-        tune=effort.tune,
-        chains=effort.chains,
-        cores=1 if brief else effort.cores,
-        seed=int(rng.integers(2**63)),
-        target_accept=0.8 if mild else 0.9,
-        progress_bar=False,
-        save_warmup=False,
-    )
+    model, acceptance = _COMPILED[form, brief](data), LONG_STEPS if mild else SHORT_STEPS
     if brief:
-        parts = [trace.posterior["theta"].values]
-    else:
-        values = (trace.posterior[each.name].values - each.floor for each in family.free)
-        parts = [trace.posterior["beta"].values, *(np.log(value)[..., None] for value in values)]
-    draws = np.concatenate(parts, axis=-1)
-    kept = ("diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached")
-    return Chains(draws, {name: trace.sample_stats[name].values for name in kept})
+        return run_nuts(model, rng, replace(effort, cores=1), acceptance)
+
+    def read(drawn: Any) -> Floats:
+        logs = (np.log(drawn[each.name].values - each.floor) for each in family.free)
+        return np.dstack([drawn["beta"].values, *logs])
+
+    return run_nuts(model, rng, effort, acceptance, read)

@@ -83,7 +83,7 @@ def _without_dependent(
     gram = space.columns.gram(present / space.columns.n) + JITTER * np.eye(space.columns.p)
     root = cholesky(gram)
     dependent = np.diagonal(root, axis1=1, axis2=2) ** 2 < _DEPENDENT
-    weights = space.project(spec.targets.matrix)[:, : space.columns.p]
+    weights = space.project(spec.targets.weights)[:, : space.columns.p]
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     out = []
     for row in np.flatnonzero(dependent.any(axis=1)):
@@ -176,7 +176,7 @@ def _for_targets(spec: Specification, fits: Nested, penalty: Floats) -> Ints:
 
 
 def _linear_targets(spec: Specification) -> Mask:
-    return ~spec.targets.matrix[:, spec.n_linear :].any(axis=1)
+    return ~spec.targets.weights[:, spec.matrix.n_linear :].any(axis=1)
 
 
 def _check_identified(
@@ -186,7 +186,7 @@ def _check_identified(
     swallowed = variances[:, 0] < _UNEXPLAINED**2 * variances[:, size]
     for j in np.flatnonzero(swallowed & _linear_targets(spec)):
         # A long tail in z can hold nearly all the variance of a target that varies freely.
-        weights = spec.targets.matrix[j, : spec.n_linear]
+        weights = spec.targets.weights[j, : spec.matrix.n_linear]
         column = spec.design.x @ weights / (weights @ weights)
         spread = np.ptp(np.quantile(column, [0.16, 0.84])) / 2 or column.std()
         if (variances[j, size] * total_weight) ** -0.5 < _UNEXPLAINED * spread:

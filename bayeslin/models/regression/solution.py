@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -12,21 +11,24 @@ from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.inference.importance import resampled
-from bayeslin.models.regression.estimate import Errors, Estimate, estimate
+from bayeslin.inference.interfaces import Errors
+from bayeslin.models.regression.engines import RegressionEstimates
+from bayeslin.models.regression.estimate import Estimate, estimate
 from bayeslin.models.regression.exact import exact_draws, is_exact
-from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sizes import Layout, Sizing, choose_sizes, layouts
+from bayeslin.models.regression.sizes import Layout, Sizing, layouts
 from bayeslin.models.regression.specification import Specification
 
 
 def estimates(
     spec: Specification, sample: Sample, sizing: Sizing, effort: Effort
-) -> Iterator[tuple[Ints, Layout, Estimate]]:
+) -> Iterator[tuple[Ints, RegressionEstimates]]:
     """Groups of members that share their columns, each with its MLE."""
     for layout, members in layouts(spec, sample, sizing).items():
         space = spec.space(layout.index(spec))
-        yield members, layout, estimate(spec, space, sample.take(members), effort.starts)
+        found = estimate(spec, space, sample.take(members), effort.starts)
+        yield members, RegressionEstimates(found, layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,43 +37,37 @@ class Solution:
 
     spec: Specification
     sizing: Sizing
-    effort: Effort = FIT
-
-    @classmethod
-    def of(cls, spec: Specification) -> Self:
-        """Sizes the smooths now, so that a target they swallow is refused at once."""
-        return cls(spec, numerical(choose_sizes)(spec, spec.sample))
 
     @cached_property
     @numerical
-    def _settled(self) -> tuple[Ints, Layout, Estimate]:
-        return next(estimates(self.spec, self.spec.sample, self.sizing, self.effort))
+    def own(self) -> RegressionEstimates:
+        return next(estimates(self.spec, self.spec.sample, self.sizing, FIT))[1]
 
     @property
     def layout(self) -> Layout:
-        return self._settled[1]
+        return self.own.layout
 
     @property
     def estimate(self) -> Estimate:
-        return self._settled[2]
+        return self.own.estimate
 
     @cached_property
     @numerical
     def errors(self) -> Errors:
-        """Of the reported functionals."""
-        return self.estimate.errors(self.spec.reported.matrix)
+        """Of the targets."""
+        return self.own.errors(self.spec.targets)
 
     @cached_property
-    def targets(self) -> Ints:
-        """Where the targets lie among the reported functionals."""
-        return np.array([self.spec.reported.names.index(name) for name in self.spec.targets.names])
+    def robust_se(self) -> Floats:
+        """Of the targets."""
+        return self.own.jackknife(self.spec.targets).se[0]
 
     @property
     def separated(self) -> tuple[str, ...]:
-        """The reported functionals that have no MLE because the data are separated."""
+        """The reported targets that have no MLE because the data are separated."""
         if not self.estimate.separated:
             return ()
-        exists = self.estimate.exists(self.spec.reported.matrix)[0]
+        exists = self.estimate.exists(self.spec.reported)[0]
         return tuple(
             name for name, ok in zip(self.spec.reported.names, exists, strict=True) if not ok
         )
@@ -79,9 +75,9 @@ class Solution:
     @cached_property
     @numerical
     def posterior(self) -> Posterior:
-        _, found = next(posteriors(self.estimate, self.layout))
-        if isinstance(found, Posterior):
-            return found
+        ((_, found),) = self.own.posteriors()
+        if not isinstance(found, str):
+            return found.posterior
         if self.separated:
             raise InputError(
                 f"Cannot fit: {found} for {', '.join(self.separated)}. Leave prior unset for a "

@@ -1,16 +1,19 @@
 """Where a coverage study's data sets come from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError, unknown
+from bayeslin.inference.effort import FIT
+from bayeslin.models.problem import true_values
 from bayeslin.models.regression.estimate import estimate
 from bayeslin.models.regression.nested import index_of
 from bayeslin.models.regression.posterior import Posterior, posteriors
@@ -18,34 +21,33 @@ from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sizes import Layout, Sizing, layouts
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
-
-
-class Truth(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def spec(self) -> Specification: ...
-
-    @property
-    def values(self) -> Floats:
-        """The targets' true values."""
-
-    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
-        """One data set from each stream."""
-
-    def table(self, rng: np.random.Generator) -> pd.DataFrame:
-        """The data set that `sample` draws from this stream, as a table."""
+from bayeslin.targets.at import points_on
 
 
 @dataclass(frozen=True, eq=False)
-class Simulated:
-    """New responses from the model, on the fixed design."""
+class RegressionSource(ABC):
+    """Data sets on the model's own design."""
 
     name: str
     spec: Specification
     values: Floats
+    """The targets' true values."""
     predictor: Floats
+
+    def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[Sample, dict[str, Floats]]:
+        return self.sample(rngs), true_values(self.spec.targets, self.values, len(rngs))
+
+    @abstractmethod
+    def sample(self, rngs: Sequence[np.random.Generator]) -> Sample: ...
+
+    @abstractmethod
+    def table(self, rng: np.random.Generator) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated(RegressionSource):
+    """New responses from the model, on the fixed design."""
+
     scales: Floats
 
     def _simulator(self) -> Callable[[np.random.Generator], Floats]:
@@ -58,6 +60,7 @@ class Simulated:
             len(rngs),
             y if trials is None else y / trials,
             self.spec.sample.frequency,
+            trials,
             hint=self.predictor,
         )
 
@@ -66,16 +69,11 @@ class Simulated:
 
 
 @dataclass(frozen=True, eq=False)
-class Tabulated:
+class Tabulated(RegressionSource):
     """New binary responses for a table of frequencies, as counts of its rows' two outcomes.
 
     `spec` has each row twice: first all with a 0, then all with a 1.
     """
-
-    name: str
-    spec: Specification
-    values: Floats
-    predictor: Floats
 
     def _counts(self, rng: np.random.Generator) -> Ints:
         totals = np.split(self.spec.sample.frequency[0], 2)[0].astype(np.int64)
@@ -96,13 +94,8 @@ def _with_frequencies(spec: Specification, counts: Ints) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Resampled:
+class Resampled(RegressionSource):
     """Rows, or whole clusters, drawn with replacement."""
-
-    spec: Specification
-    values: Floats
-    predictor: Floats
-    name = "resample"
 
     @cached_property
     def units(self) -> int:
@@ -118,11 +111,10 @@ class Resampled:
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
         counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
         own, clusters = self.spec.sample, self.spec.design.clusters
+        drawn = replace(own, size=len(rngs), resampled=True, hint=self.predictor)
         if clusters is None:
-            return Sample(len(rngs), own.y, counts, resampled=True, hint=self.predictor)
-        return Sample(
-            len(rngs), own.y, counts[:, clusters] * own.frequency, True, counts, self.predictor
-        )
+            return replace(drawn, frequency=counts)
+        return replace(drawn, frequency=counts[:, clusters] * own.frequency, repeats=counts)
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         design, counts = self.spec.design, self._counts(rng)
@@ -141,22 +133,17 @@ class Resampled:
 
 def _best_point(solution: Solution, layout: Layout) -> tuple[Floats, Floats]:
     """Every coefficient and log scale at the MLE or, where there is none, the posterior mode."""
-    spec, effort = solution.spec, solution.effort
-    found = estimate(spec, spec.space(layout.index(spec)), spec.sample, effort.starts)
+    spec = solution.spec
+    found = estimate(spec, spec.space(layout.index(spec)), spec.sample, FIT.starts)
     space, point = found.space, found.mode.point[0]
     if found.separated:
         _, posterior = next(posteriors(found, layout))
         if not isinstance(posterior, Posterior):
             posterior = solution.posterior
         space, point = posterior.space, posterior.mode.point[posterior.shares(0).argmax()]
-    coefficients = np.zeros(len(spec.names))
+    coefficients = np.zeros(len(spec.matrix.names))
     coefficients[space.index] = space.transform @ point[: len(space.index)]
     return coefficients, point[len(space.index) :]
-
-
-def _predictor(spec: Specification, coefficients: Floats) -> Floats:
-    working = np.append(spec.factor @ coefficients[: spec.n_linear], coefficients[spec.n_linear :])
-    return working @ spec.working + (0 if spec.design.offset is None else spec.design.offset)
 
 
 @numerical
@@ -177,18 +164,21 @@ def fitted_truth(solution: Solution) -> Simulated:
         sizes = np.maximum(sizes - 1, solution.layout.sizes)
     rich = Sizing(sizes, solution.sizing.unshrunk, solution.sizing.capped)
     coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
-    values = spec.targets.matrix @ coefficients
-    return Simulated("fitted", spec, values, _predictor(spec, coefficients), scales)
+    values = spec.targets.value(np.append(coefficients, scales))
+    return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), scales)
 
 
 @numerical
 def resample_truth(solution: Solution) -> Resampled:
     """The population is the sample, so the true value is the estimate on all of it."""
     spec = solution.spec
-    coefficients = _best_point(solution, solution.layout)[0]
-    estimates = solution.errors.estimate[0, solution.targets]
-    values = np.where(np.isnan(estimates), spec.targets.matrix @ coefficients, estimates)
-    return Resampled(spec, values, _predictor(spec, coefficients))
+    coefficients, scales = _best_point(solution, solution.layout)
+    estimates, otherwise = (
+        solution.errors.estimate[0],
+        spec.targets.value(np.append(coefficients, scales)),
+    )
+    values = np.where(np.isnan(estimates), otherwise, estimates)
+    return Resampled("resample", spec, values, spec.matrix.predictor(coefficients))
 
 
 @numerical
@@ -202,8 +192,8 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
     if missing := [name for name in needed if name not in truth]:
         raise InputError(f"truth needs a value for every parameter; it lacks {', '.join(missing)}.")
     linear = np.array([_number(truth, name) for name in design.names])
-    coefficients = np.append(linear, np.zeros(len(spec.names) - spec.n_linear))
-    predictor, values = _predictor(spec, coefficients), spec.targets.matrix @ coefficients
+    coefficients = np.append(linear, np.zeros(len(spec.matrix.names) - spec.matrix.n_linear))
+    predictor, values = spec.matrix.predictor(coefficients), spec.targets.weights @ coefficients
     for smooth, term in zip(spec.smooths, design.smooths, strict=True):
         function = truth[smooth.label]
         if not callable(function):
@@ -212,11 +202,15 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
             )
         curve = np.broadcast_to(np.asarray(function(term.values), dtype=float), predictor.shape)
         # A fitted smooth averages zero. Its level goes to the linear terms, if they can hold one.
-        level = spec.working[: spec.n_linear].mean(axis=1)
+        level = spec.matrix.working[: spec.matrix.n_linear].mean(axis=1)
         level *= curve.mean() * (level @ level > 1 - 1e-9)
-        predictor = predictor + curve - curve.mean() + level @ spec.working[: spec.n_linear]
-        values += spec.targets.matrix[:, : spec.n_linear] @ np.linalg.solve(spec.factor, level)
-        for j, point in spec.targets.points.get(smooth.label, {}).items():
+        predictor = (
+            predictor + curve - curve.mean() + level @ spec.matrix.working[: spec.matrix.n_linear]
+        )
+        values += spec.targets.weights[:, : spec.matrix.n_linear] @ np.linalg.solve(
+            spec.matrix.factor, level
+        )
+        for j, point in points_on(smooth.label, spec.targets).items():
             values[j] = np.ravel(function(np.array([point])))[0] - curve.mean()
     scales = [
         _number(truth, name) - each.floor

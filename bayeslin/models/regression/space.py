@@ -1,12 +1,19 @@
 """A choice of columns, in coordinates that are well conditioned whatever the data's units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.models.regression.columns import Columns
+from bayeslin.targets import Targets
+from bayeslin.terms.matrix import ModelMatrix
+
+_KEPT_ENTRIES = 1_000_000
+"""Spaces are kept for reuse while together they hold fewer numbers than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +21,8 @@ class ColumnSpace:
     """The user's coefficients are `transform @ theta[:p]`, for working parameters theta."""
 
     index: Ints
-    """Which of the model's columns are in use."""
+    """Which of the model's `width` columns are in use."""
+    width: int
     columns: Columns
     transform: Floats
     n_free: int
@@ -24,15 +32,19 @@ class ColumnSpace:
     def size(self) -> int:
         return len(self.index) + self.n_free
 
-    def project(self, functionals: Floats) -> Floats:
+    def project(self, weights: Floats) -> Floats:
         """Weights on all the model's coefficients, as weights on theta."""
-        out = np.zeros((len(functionals), self.size))
-        out[:, : len(self.index)] = functionals[:, self.index] @ self.transform
+        out = np.zeros((len(weights), self.size))
+        out[:, : len(self.index)] = weights[:, self.index] @ self.transform
         return out
 
-    def evaluate(self, functionals: Floats, draws: Floats) -> Floats:
-        """Functionals of the model's coefficients, at draws of the user's parameters."""
-        return draws[..., : len(self.index)] @ functionals[:, self.index].T
+    def locate(self, targets: Targets) -> Targets:
+        """The model's targets, as functions of theta."""
+        return targets.through(self._embedding)
+
+    def evaluate(self, targets: Targets, draws: Floats) -> Floats:
+        """The model's targets, at draws of the user's parameters."""
+        return targets.through(self._selection).value(draws)
 
     def to_user(self) -> Floats:
         """The matrix from theta to the user's coefficients followed by the log scales."""
@@ -44,3 +56,41 @@ class ColumnSpace:
         """Where the parameters of a space with fewer smooth terms lie in this one."""
         scales = np.arange(len(self.index), self.size)
         return np.append(np.searchsorted(self.index, smaller.index), scales)
+
+    @cached_property
+    def _selection(self) -> Floats:
+        places = np.append(self.index, self.width + np.arange(self.n_free))
+        return np.eye(self.width + self.n_free)[:, places]
+
+    @cached_property
+    def _embedding(self) -> Floats:
+        return self._selection @ self.to_user()
+
+
+class Spaces:
+    """The spaces of one model matrix, each made once while memory allows."""
+
+    def __init__(self, matrix: ModelMatrix, n_free: int) -> None:
+        self._matrix, self._n_free = matrix, n_free
+        self._kept: dict[bytes, ColumnSpace] = {}
+
+    def __call__(self, index: Ints) -> ColumnSpace:
+        """The space on these columns, which must be in increasing order."""
+        key = index.astype(np.intp).tobytes()
+        if key not in self._kept:
+            if sum(each.columns.t.size for each in self._kept.values()) > _KEPT_ENTRIES:
+                self._kept.clear()
+            self._kept[key] = self._new(index)
+        return self._kept[key]
+
+    def _new(self, index: Ints) -> ColumnSpace:
+        matrix, width = self._matrix, len(self._matrix.names)
+        linear = index[index < matrix.n_linear]
+        t = matrix.working if len(index) == width else matrix.working[index]
+        factor = matrix.factor
+        if len(linear) < matrix.n_linear:
+            rotation, factor = np.linalg.qr(factor[:, linear])
+            t[: len(linear)] = rotation.T @ matrix.working[: matrix.n_linear]
+        transform, m = np.eye(len(index)), len(linear)
+        transform[:m, :m] = solve_triangular(factor, np.eye(m), check_finite=False)
+        return ColumnSpace(index, width, Columns(t), transform, self._n_free)

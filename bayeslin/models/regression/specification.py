@@ -1,43 +1,39 @@
 """The description of a model: data, family, targets and priors."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.arrays import Floats, numerical
 from bayeslin.data import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.penalty import Penalty
 from bayeslin.models.regression.prior import Prior, resolve_prior
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.space import ColumnSpace
+from bayeslin.models.regression.space import ColumnSpace, Spaces
 from bayeslin.priors import PriorLike
-from bayeslin.targets.named import Functionals, TargetLike, resolve_targets
+from bayeslin.targets import TargetLike, Targets, resolve_targets
+from bayeslin.targets.coefficient import coefficients
+from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import LEARNT, Smooth, budget, build_smooths
-
-_SPACE_ENTRIES = 1_000_000
-"""Spaces are kept for reuse while together they hold fewer numbers than this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """The model's columns are the linear ones, then every smooth's whole basis."""
+    """What the user asked for. It holds no estimate, and makes no choice from the response."""
 
-    design: Design
+    matrix: ModelMatrix
     family: Family
-    smooths: tuple[Smooth, ...]
     budget: int
-    targets: Functionals
+    """The most columns that all smooths together may take."""
+    targets: Targets
     prior: Prior
     sample: Sample
     """The user's data."""
-    _spaces: dict[bytes, ColumnSpace] = field(default_factory=dict, repr=False)
 
     @classmethod
     @numerical
@@ -45,26 +41,29 @@ class Specification:
         _check_support(design, family)
         frequency = np.ones(len(design.y)) if design.weights is None else design.weights
         y = design.y if design.trials is None else design.y / design.trials
-        sample = Sample(1, y[None], frequency[None])
-        total = budget(family.events(y, sample.weights(design.trials)[0]))
-        smooths = tuple(build_smooths(design, family, frequency, total))
-        targets = resolve_targets(target, design, smooths)
-        resolved = resolve_prior(prior, design, family)
-        return cls(design, family, smooths, total, targets, resolved, sample)
+        sample = Sample(1, y[None], frequency[None], design.trials)
+        total = budget(family.events(y, sample.w[0]))
+        matrix = ModelMatrix(design, tuple(build_smooths(design, family, frequency, total)))
+        targets = resolve_targets(target, matrix, family)
+        return cls(matrix, family, total, targets, resolve_prior(prior, design, family), sample)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the caches faster than they would receive them."""
-        state = {name: vars(self)[name] for name in self.__dataclass_fields__}
-        return state | {"_spaces": {}}
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    @property
+    def design(self) -> Design:
+        return self.matrix.design
+
+    @property
+    def smooths(self) -> tuple[Smooth, ...]:
+        return self.matrix.smooths
 
     def with_smooths(self, choice: str) -> Self:
         """The same model with every smooth under another size rule or another learnt prior."""
         change: dict[str, Any] = {"prior" if choice in LEARNT else "size": choice}
-        return replace(self, smooths=tuple(replace(smooth, **change) for smooth in self.smooths))
-
-    @property
-    def n_linear(self) -> int:
-        return len(self.design.names)
+        smooths = tuple(replace(smooth, **change) for smooth in self.smooths)
+        return replace(self, matrix=ModelMatrix(self.design, smooths))
 
     @property
     def n_obs(self) -> int:
@@ -75,11 +74,6 @@ class Specification:
     def n_clusters(self) -> int:
         """0 if the rows are not clustered."""
         return 0 if self.design.clusters is None else int(self.design.clusters.max()) + 1
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        terms = (f"{s.label}[{k + 1}]" for s in self.smooths for k in range(s.basis.size))
-        return (*self.design.names, *terms)
 
     @property
     def scale_names(self) -> tuple[str, ...]:
@@ -94,63 +88,18 @@ class Specification:
         return [*self.design.names, *(smooth.label for smooth in self.smooths), *self.scale_names]
 
     @cached_property
-    def reported(self) -> Functionals:
+    def reported(self) -> Targets:
         """The linear coefficients, then any targets that are not among them."""
-        rows = dict(zip(self.design.names, np.eye(self.n_linear, len(self.names)), strict=True))
-        rows.update(zip(self.targets.names, self.targets.matrix, strict=True))
-        return Functionals(tuple(rows), np.array(list(rows.values())))
-
-    def user_columns(
-        self, index: Ints, x: Floats | None = None, z: tuple[Floats, ...] | None = None
-    ) -> Floats:
-        """Those columns in the data's units, for the model's own rows or for new ones."""
-        x = self.design.x if x is None else x
-        z = z or tuple(term.values for term in self.design.smooths)
-        blocks = [x[:, index[index < self.n_linear]]]
-        for smooth, values in zip(self.smooths, z, strict=True):
-            terms = index[np.isin(index, smooth.columns(smooth.basis.size))] - smooth.start
-            blocks.append(smooth.basis(values)[:, terms])
-        return np.hstack(blocks)
+        return Targets.of([*coefficients(self.matrix, self.design.names), *self.targets.members])
 
     @cached_property
-    def factor(self) -> Floats:
-        """R with X = QR for the linear columns, where Q's columns have mean square one."""
-        return self.design.r / np.sqrt(len(self.design.y))
-
-    @cached_property
-    def working(self) -> Floats:
-        """Every column, one per row: Q, then the smooths' orthonormal bases."""
-        out = np.empty((len(self.names), len(self.design.y)))
-        out[: self.n_linear] = solve_triangular(
-            self.factor, self.design.x.T, trans="T", check_finite=False
-        )
-        for smooth, term in zip(self.smooths, self.design.smooths, strict=True):
-            out[smooth.start : smooth.start + smooth.basis.size] = smooth.basis(term.values).T
-        return out
-
-    def space(self, index: Ints) -> ColumnSpace:
-        """The space on these columns, which must be in increasing order."""
-        key = index.astype(np.intp).tobytes()
-        if key not in self._spaces:
-            if sum(each.columns.t.size for each in self._spaces.values()) > _SPACE_ENTRIES:
-                self._spaces.clear()
-            self._spaces[key] = self._new_space(index)
-        return self._spaces[key]
-
-    def _new_space(self, index: Ints) -> ColumnSpace:
-        linear = index[index < self.n_linear]
-        t = self.working if len(index) == len(self.names) else self.working[index]
-        factor = self.factor
-        if len(linear) < self.n_linear:
-            rotation, factor = np.linalg.qr(factor[:, linear])
-            t[: len(linear)] = rotation.T @ self.working[: self.n_linear]
-        transform, m = np.eye(len(index)), len(linear)
-        transform[:m, :m] = solve_triangular(factor, np.eye(m), check_finite=False)
-        return ColumnSpace(index, Columns(t), transform, len(self.family.free))
+    def space(self) -> Spaces:
+        """Call it with the columns to use."""
+        return Spaces(self.matrix, len(self.family.free))
 
     def ridge(self, space: ColumnSpace) -> Floats:
         """Unit precision on the nonlinear columns of smooths that need it to stay finite."""
-        ridge = np.zeros(len(self.names))
+        ridge = np.zeros(len(self.matrix.names))
         for smooth in self.smooths:
             if smooth.prior == "normal" or (smooth.learnt and self.family.can_separate):
                 ridge[smooth.columns(smooth.basis.size)[1:]] = 1
@@ -165,7 +114,7 @@ class Specification:
 
     def posterior(self, space: ColumnSpace, sample: Sample) -> Density:
         """The likelihood times the prior, before any fallback or learnt prior."""
-        names = tuple(self.names[i] for i in space.index)
+        names = tuple(self.matrix.names[i] for i in space.index)
         mean, sharpness = self.prior.normal_terms(names, self.family)
         penalty = Penalty.of_ridge(self.ridge(space))
         if (proper := sharpness > 0).any():
@@ -174,8 +123,7 @@ class Specification:
         return self._density(space, sample, replace(penalty, jeffreys=self.prior.jeffreys))
 
     def _density(self, space: ColumnSpace, sample: Sample, penalty: Penalty) -> Density:
-        w = sample.weights(self.design.trials)
-        return Density(self.family, space.columns, self.design.offset, sample.y, w, penalty)
+        return Density(self.family, space.columns, self.design.offset, sample.y, sample.w, penalty)
 
 
 def _check_support(design: Design, family: Family) -> None:

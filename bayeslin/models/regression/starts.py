@@ -3,26 +3,19 @@
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.gaussian import cholesky, log_determinant, positive, solve
-from bayeslin.inference.newton import Mode, maximise, regress, with_scales
+from bayeslin.inference.gaussian import positive, solve
+from bayeslin.inference.newton import NEGLIGIBLE, Mode, log_mass, maximise
 from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.guesses import regress, with_scales
 
 type Starts = tuple[Ints, Floats]
 """Members of a batch, which may repeat, and a starting point for each."""
 
-NEGLIGIBLE = np.log(1e-4)
-"""A mode or mixture component with less than this share of the leading one's mass is left out."""
 _SEARCH_ENTRIES = 20_000_000
 _CONFLICT = 8.0
 """The squared distance from the prior's centre, in its sds, beyond which it may make a mode."""
 _SAME = 1.0
 """Two maxima nearer than this, in squared standard errors, are one."""
-
-
-def log_mass(density: Density, mode: Mode) -> Floats:
-    """Laplace's approximation to each member's log integral."""
-    volume = mode.point.shape[1] * np.log(2 * np.pi) / 2
-    return density.log(mode.point) - log_determinant(cholesky(mode.information)) + volume
 
 
 def all_modes(density: Density, first: Mode, starts: Starts) -> tuple[Ints, Mode]:
@@ -46,7 +39,7 @@ def _distance(mode: Mode, points: Floats) -> Floats:
 
 def _distinct(density: Density, members: Ints, modes: Mode) -> Ints:
     height = np.where(modes.found, density.log(modes.point), -np.inf)
-    mass = log_mass(density, modes)
+    mass = log_mass(height, modes.information)
     kept: dict[int, list[int]] = {}
     for row in np.lexsort((-height, members)):
         earlier = kept.setdefault(members[row], [])

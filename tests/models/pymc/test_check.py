@@ -226,7 +226,7 @@ def test_a_bambi_model_with_its_own_rewritten_draws():
 
 def test_asking_whether_something_is_a_pymc_model_does_not_import_pymc():
     code = (
-        "import sys; from bayeslin.api.pymc_models import is_pymc_model;"
+        "import sys; from bayeslin.api.problems import is_pymc_model;"
         "assert not is_pymc_model(1) and 'pymc' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

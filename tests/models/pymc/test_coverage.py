@@ -11,7 +11,9 @@ from models.pymc import examples
 from scipy import stats
 
 import bayeslin as bl
-from bayeslin.api.pymc_models import pymc_job
+from bayeslin.models.pymc.problem import PymcProblem
+from bayeslin.studies.jobs import Job
+from bayeslin.studies.models import ModelMethod
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 
@@ -35,6 +37,15 @@ def test_each_replicate_is_the_conjugate_posterior_in_the_users_units(method, en
     assert (np.abs(credible["estimate"] - shape / 4) < 4 * credible["endpoint_mcse"]).all()
 
 
+def pymc_job(model, truth, target, seed, level, method):
+    problem, source = PymcProblem.of(model, target).simulation(truth)
+    return Job(source, {"": ModelMethod(problem, method)}, seed, level, problem.batch_size)
+
+
+def identity(job):
+    return job.methods[""].problem.study_identity(job.source, {}, (1, 0.9, "fast"), ())
+
+
 def test_a_job_travels_and_a_replicate_does_not_depend_on_its_batch():
     def job(value):
         return pymc_job(examples.line(), {"beta": value}, "shifted", 1, 0.9, "fast")
@@ -44,8 +55,8 @@ def test_a_job_travels_and_a_replicate_does_not_depend_on_its_batch():
     assert rows["true_value"].to_numpy() == pytest.approx(105)
     copy = pickle.loads(pickle.dumps(first))
     pd.testing.assert_frame_equal(copy(range(2, 3)), rows.tail(2).reset_index(drop=True))
-    assert pickle.loads(pickle.dumps(first)).truth.functions is copy.truth.functions
-    assert first.fingerprint() == job([1, 2]).fingerprint() != job([1, 3]).fingerprint()
+    assert pickle.loads(pickle.dumps(first)).source.functions is copy.source.functions
+    assert identity(first) == identity(job([1, 2])) != identity(job([1, 3]))
 
 
 def test_a_replicate_with_no_posterior_is_kept_as_a_miss():

@@ -6,12 +6,12 @@ import pymc.dims as pmd
 import pytest
 from models.pymc import examples
 
-from bayeslin.api.pymc_models import prepared
+from bayeslin.models.pymc.problem import PymcProblem
 
 
 def test_density_and_hessian_of_a_hierarchy():
     model = examples.centred_schools()
-    density = prepared(model, None)[0]
+    density = PymcProblem.of(model, None).density
     log_density = model.compile_logp(mode="FAST_COMPILE")
     for point in np.random.default_rng(0).normal(size=(3, 10)):
         mu, log_tau, theta = point[0], point[1], point[2:]
@@ -32,30 +32,31 @@ def test_each_kind_of_constraint_gets_a_target_on_a_stated_scale():
         pm.Dirichlet("w", np.ones(3))
         pm.ZeroSumNormal("z", dims="year")
         pm.HalfNormal("s", shape=(1, 2))
-    targets = prepared(model, None)[1]
-    assert {each.name: each.scale for each in targets.chosen} == {
+    targets = PymcProblem.of(model, None).targets
+    assert {each.name: each.scale for each in targets.members} == {
         "low": "interval",
         "high_interval__": "",
         **dict.fromkeys(["w_simplex__[0]", "w_simplex__[1]", "z[2020]", "z[2021]", "z[2022]"], ""),
         **dict.fromkeys(["s[0, 0]", "s[0, 1]"], "log"),
     }
-    assert prepared(model, "z")[1].functionals.sum(axis=0) == pytest.approx(0, abs=1e-12)
-    assert prepared(model, ["z[1]", "s[0,1]"])[1].names == ("z[2021]", "s[0, 1]")
+    assert PymcProblem.of(model, "z").targets.weights.sum(axis=0) == pytest.approx(0, abs=1e-12)
+    assert PymcProblem.of(model, ["z[1]", "s[0,1]"]).targets.names == ("z[2021]", "s[0, 1]")
 
 
 def test_default_targets_stop_at_a_limit_and_keep_the_scalars():
     with pm.Model() as model:
         pm.Normal("many", shape=30)
         pm.Normal("one")
-    targets = prepared(model, None)[1]
-    assert (targets.names[0], len(targets.names), targets.left_out) == ("one", 12, 19)
+    problem = PymcProblem.of(model, None)
+    assert (problem.targets.names[0], len(problem.targets), problem.left_out) == ("one", 12, 19)
 
 
 def test_variables_with_named_axes():
     with pm.Model(coords={"group": ["a", "b"]}) as model:
         observed = pmd.Data("values", np.array([1.0, 3.0]), dims="group")
         pmd.Normal("y", pmd.Normal("m", dims="group"), 1, observed=observed, dims="group")
-    density, targets = prepared(model, None)
+    problem = PymcProblem.of(model, None)
+    density, targets = problem.density, problem.targets
     assert targets.names == ("m[a]", "m[b]")
     assert density.at(np.zeros(2))[1] == pytest.approx([1, 3])
     assert density.functions.simulate([np.array([0, 1e3])], np.random.default_rng(0))[0][1] > 990

@@ -165,7 +165,9 @@ def test_cluster_errors_against_the_textbook_formula():
 def test_bias_of_a_log_mean(family, y, bias):
     """log(mean y) is short by half the squared coefficient of variation of mean y."""
     model = bl.Model("y ~ 1", {"y": y}, family=family)
-    assert model._solution.errors.bias[0, 0] == pytest.approx(bias, rel=1e-5)
+    assert model._problem.solution.estimate.bias(model._problem.spec.reported)[
+        0, 0
+    ] == pytest.approx(bias, rel=1e-5)
 
 
 def test_a_level_with_one_row_is_not_known_exactly():

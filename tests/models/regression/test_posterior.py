@@ -92,8 +92,8 @@ def test_replicates_endpoints_are_within_a_twentieth_of_an_sd(n):
 def test_single_precision_is_refused_where_it_would_cost_accuracy():
     counts = np.array([500_000, 500_900])
     model = bl.Model("y ~ g", {"y": counts, "g": [0, 1]}, family="poisson")
-    assert not model._solution.posterior.float32[0]
-    assert regression("binomial")[0]._solution.posterior.float32[0]
+    assert not model._problem.solution.posterior.float32[0]
+    assert regression("binomial")[0]._problem.solution.posterior.float32[0]
     row = model.fit("fast", seed=1).summary().loc["g"]
     exact = special.logit(stats.beta.ppf([0.025, 0.975], *counts[::-1]))
     np.testing.assert_allclose(row[["lower", "upper"]], exact, atol=0.01 * row["sd"])
@@ -101,9 +101,9 @@ def test_single_precision_is_refused_where_it_would_cost_accuracy():
 
 @pytest.mark.parametrize("family", ["binomial", "negative_binomial", "gamma", "student_t"])
 def test_single_precision_agrees_with_double(family):
-    posterior = regression(family, n=3000)[0]._solution.posterior
+    posterior = regression(family, n=3000)[0]._problem.solution.posterior
     steps = (
-        np.random.default_rng(0).normal(size=(20, posterior.frame.size))
+        np.random.default_rng(0).normal(size=(20, posterior.space.size))
         @ posterior.laplace.root[0].T
     )
     single, double = (
@@ -183,7 +183,7 @@ class TestSeparation:
 
     @pytest.mark.parametrize("prior", ["jeffreys", bl.priors.Normal(2)])
     def test_a_proper_prior_needs_no_fallback(self, prior):
-        assert not two_groups([3, 8], [8, 8], prior=prior)._solution.posterior.fallback
+        assert not two_groups([3, 8], [8, 8], prior=prior)._problem.solution.posterior.fallback
 
     def test_jeffreys_mode_adds_a_half_to_each_cell(self):
         check = bl.check(two_groups([3, 8], [8, 8], prior="jeffreys"), seed=1).summary().loc["g"]

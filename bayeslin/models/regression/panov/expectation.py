@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin.arrays import Floats
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian, positive
+from bayeslin.inference.newton import maximise
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.penalty import Penalty
 
@@ -43,21 +44,20 @@ class Expected(Density):
                 information[key][:, rows] = (each * chance).sum(axis=-2)
         return Derivatives(list(score), information)
 
-    def information(self, points: Floats) -> Floats:
-        return self.derivatives(points)[1]
+    def log(self, theta: Floats) -> Floats:
+        eta, s, value = self.predictor(theta), self.scales(theta), self.penalty.log(theta)
+        for rows, y, chance in self.blocks:
+            w = chance * self.w[:, rows]
+            value += self.family.log_likelihood(y, w, eta[:, None, rows], s[:, None]).sum(axis=-1)
+        if self.penalty.jeffreys:
+            value += self.log_jeffreys(theta, self.w)
+        return np.where(np.isfinite(value), value, -np.inf)
 
     def peak(self, start: Floats) -> Gaussian:
         """The maximum near `start` and the inverse curvature there; NaN if there is none."""
-        point = start
-        for _ in range(100):
-            (score,), (information,) = self.derivatives(point[None])
-            covariance = np.linalg.inv(positive(information))
-            step = covariance @ score
-            if not score @ step > 1e-10:
-                return Gaussian(point + step, covariance)
-            # A prior can pull far from the truth, and a whole step then overshoots a scale.
-            point = point + step / max(np.abs(self.scales(step)).max(initial=0) * 2, 1)
-        return Gaussian(point * np.nan, covariance)
+        mode = maximise(self, start[None])
+        found = mode.gaussian().take(0)
+        return found if mode.found[0] else Gaussian(found.mean * np.nan, found.covariance)
 
     def best_fit(self, predictor: Floats, scales: Floats) -> Gaussian:
         """The peak, from the least-squares fit to the true predictor, which it usually is."""

@@ -17,7 +17,7 @@ from bayeslin.theory.prediction import Expansion, expand, recentred
 def planned_expansion(spec: Specification, predictor: Floats, scales: Floats) -> Expansion:
     """The targets' posterior for a data set whose log likelihood equals its expectation."""
     space = _fixed_space(spec)
-    functionals = space.project(spec.targets.matrix)
+    functionals = space.project(spec.targets.weights)
     likelihood = Expected.of(spec.likelihood(space, spec.sample), predictor, scales)
     mle = _best_fit(likelihood, predictor, scales)
     reference = mle.project(functionals)
@@ -41,7 +41,7 @@ def panov_gaussian(solution: Solution, predictor: Floats, scales: Floats) -> Gau
     density = spec.likelihood(space, spec.sample)
     best = _best_fit(Expected.of(density, predictor, scales), predictor, scales)
     centre = best.mean + best.covariance @ density.score(best.mean[None])[0]
-    return Gaussian(centre, best.covariance).project(space.project(spec.targets.matrix))
+    return Gaussian(centre, best.covariance).project(space.project(spec.targets.weights))
 
 
 def _best_fit(likelihood: Expected, predictor: Floats, scales: Floats) -> Gaussian:

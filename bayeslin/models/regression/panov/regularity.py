@@ -55,9 +55,9 @@ def regularity_of(solution: Solution, confidence: float) -> Regularity:
         return Regularity(p, {}, obstacle="the expected information at the estimate is singular")
     space, targets = estimate.space, {}
     shared = Conditions(spec.n_obs, whole, np.ones(1), 0.0, confidence=confidence, **constants)
-    in_user_units = np.pad(spec.targets.matrix[:, space.index], ((0, 0), (0, space.n_free)))
+    in_user_units = np.pad(spec.targets.weights[:, space.index], ((0, 0), (0, space.n_free)))
     moves = np.linalg.solve(space.to_user(), in_user_units.T).T
-    weights = space.project(spec.targets.matrix)
+    weights = space.project(spec.targets.weights)
     for name, row, move in zip(spec.targets.names, weights, moves, strict=True):
         response = covariance @ row
         ratio = np.fmax(response @ variance @ response / (row @ response), 1)

@@ -79,7 +79,7 @@ def _measures(
     change = seen * np.abs(fits.estimates[0, :, -1] - fits.estimates[0, :, size])
     noise = seen * np.sqrt((full - kept) * max(fits.dispersion[0] / unit, 1))
     # A smooth's own value is no parameter beside its terms. It has a bias, but no blocks.
-    own = spec.targets.matrix[:, smooth.columns(smooth.basis.size)].any(axis=1)
+    own = spec.targets.weights[:, smooth.columns(smooth.basis.size)].any(axis=1)
     bare = np.where(own, np.nan, bare)
     to_bias = np.where(own, 1 / np.sqrt(kept), np.sqrt(full) / kept)
     rho, rho_noise = np.array([change, noise]) * np.sqrt(bare) / kept

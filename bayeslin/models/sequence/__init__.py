@@ -1,0 +1,1 @@
+"""Posteriors for the problem that `bayeslin.cutoff` solves by selection."""
