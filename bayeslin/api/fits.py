@@ -138,6 +138,10 @@ class Fit(Displayed):
         """Add to `idata` the group that ArviZ's predictive checks need."""
         self.idata["posterior_predictive"] = self._fitted.posterior_predictive()
 
+    def _fingerprint_state(self) -> list[Any]:
+        """What a checkpoint compares of a fit that a study's function refers to."""
+        return [self.model, self.engine, self.seed, self._fitted.shape]
+
     def _card(self) -> Card:
         said, health = self._problem.description(), f"; {self.health}" if self.health else ""
         how = f"95% intervals; {self.engine} engine, seed {self.seed}{health}."

@@ -49,6 +49,8 @@ class Model(Displayed):
         shape: A known shape (`gamma`, `negative_binomial`) or degrees of freedom (`student_t`).
         weights: A column of frequencies.
         cluster: A column of cluster labels, for robust errors and resampling.
+        sampling_weights: A column of survey or inverse-probability weights, in any unit.
+        strata: A column of the strata within which rows or clusters were sampled.
 
     >>> import bayeslin as bl
     >>> model = bl.Model("damage ~ temperature", bl.datasets.load("challenger"), family="binomial")
@@ -69,9 +71,12 @@ class Model(Displayed):
         shape: float | None = None,
         weights: Any = None,
         cluster: Any = None,
+        sampling_weights: Any = None,
+        strata: Any = None,
     ) -> None:
         options: dict[str, Any] = {"family": family, "link": link, "target": target, "prior": prior}
         options |= {"scale": scale, "shape": shape, "weights": weights, "cluster": cluster}
+        options |= {"sampling_weights": sampling_weights, "strata": strata}
         self._problem = formula_problem(formula, data, options)
 
     @property
@@ -184,6 +189,13 @@ class Model(Displayed):
         if posterior_predictive:
             fit.add_posterior_predictive()
         return fit
+
+    def _fingerprint_state(self) -> dict[str, Any]:
+        """What a checkpoint compares of a model, laid out as stored checkpoints have it."""
+        options = dict(self._problem.options)
+        if options["sampling_weights"] is None and options["strata"] is None:
+            del options["sampling_weights"], options["strata"]
+        return {"_solution": [list(self._problem.identity().values())], "_options": options}
 
     def _card(self) -> Card:
         said = self._problem.description(fitted=False)

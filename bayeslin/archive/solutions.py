@@ -5,6 +5,7 @@ then determines is computed again, and compared with a stored sample of it.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bayeslin.archive.options import decoded, encoded
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 from bayeslin.models.formulas import family_of, kind_of
-from bayeslin.models.regression.problem import Regression
+from bayeslin.models.regression.problem import COLUMN_ROLES, Regression, design_of
 from bayeslin.models.regression.sizes import Sizing
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
@@ -51,8 +52,9 @@ def store(problem: Regression, into: Contents) -> None:
 
 def restore(stored: Contents) -> Regression:
     facts, options = stored.facts, decoded(stored.facts["options"])
+    options |= {role: options.get(role) for role in COLUMN_ROLES}  # format 1 has no survey design
     family = family_of(options)
-    design = tables.restore(stored, options["weights"], options["cluster"], family.binary)
+    design = tables.restore(stored, partial(design_of, family=family, options=options))
     spec = Specification.build(design, family, options["target"], options["prior"])
     smooths = tuple(
         replace(

@@ -1,5 +1,6 @@
 """The rows that a model used, and the record of those that it did not."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from io import BytesIO
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayeslin.archive.netcdf import Contents
-from bayeslin.data import Design, build_design
+from bayeslin.data import Design
 
 
 def store(design: Design, into: Contents) -> None:
@@ -29,7 +30,7 @@ def store(design: Design, into: Contents) -> None:
     )
 
 
-def restore(stored: Contents, weights: str | None, cluster: str | None, binary: bool) -> Design:
+def restore(stored: Contents, build: Callable[[str, Any], Design]) -> Design:
     """The response is the stored one, whichever label this release would take for the event."""
     facts, arrays = stored.facts, stored.arrays
     table: dict[str, Any] = {}
@@ -37,7 +38,7 @@ def restore(stored: Contents, weights: str | None, cluster: str | None, binary: 
         values = arrays[f"column_{k}"]
         table[name] = values if levels is None else pd.Categorical.from_codes(values, levels)
     return replace(
-        build_design(facts["formula"], table, weights=weights, cluster=cluster, binary=binary),
+        build(facts["formula"], table),
         y=arrays["y"],
         event=facts["event"],
         rows=arrays["rows"],

@@ -17,7 +17,13 @@ def family_of(options: Options) -> Family:
 
 
 def kind_of(design: Design, family: Family) -> type[Regression]:
-    if design.groups or design.absorbed or design.censoring:
+    if (
+        design.groups
+        or design.absorbed
+        or design.censoring
+        or design.sampling_weights_column
+        or design.strata_column
+    ):
         raise InputError("This kind of formula is not supported.")
     return Regression
 
@@ -33,5 +39,7 @@ def formula_problem(formula: str, data: Any, options: Options) -> Regression:
         "prior": dict(prior) if isinstance(prior, Mapping) else prior,
         "weights": design.weights_column,
         "cluster": design.cluster_column,
+        "sampling_weights": design.sampling_weights_column,
+        "strata": design.strata_column,
     }
     return kind_of(design, family).of(Specification.build(design, family, target, prior), kept)

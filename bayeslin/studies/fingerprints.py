@@ -23,7 +23,7 @@ def fingerprint(value: Any) -> str:
 
     Comments, line numbers and file names do not count. Installed code counts by its name alone.
     Any other object counts by its class's name and its pickled state. One that holds caches, or
-    whose fields may change between versions, defines `fingerprint_state()` to stand for that state.
+    whose fields may change between versions, defines `_fingerprint_state()` to stand for that state.
     """
     try:
         return _digest(value, {}).hex()
@@ -32,19 +32,6 @@ def fingerprint(value: Any) -> str:
             "A function of this study refers to an object too deep for a checkpoint to compare, "
             "such as a PyMC model. Build that object inside the function."
         ) from None
-
-
-def model_settings(spec: Any) -> list[Any]:
-    """What the user chose, the table apart. Nothing computed, which could vary by machine."""
-    design, family, prior = spec.design, spec.family, spec.prior
-    return [
-        [design.formula, list(design.names), design.weights_column, design.cluster_column],
-        [family.name, family.link.name, dict(family.known)],
-        [list(spec.targets.names), spec.targets.weights[:, : spec.matrix.n_linear]],
-        {name: [each.mean, each.sd] for name, each in prior.coefficients.items()},
-        {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
-        [prior.jeffreys, prior.strict],
-    ]
 
 
 @cache
@@ -88,10 +75,6 @@ def _parts(value: Any) -> list[Any]:
             return ["table", *((name, _column(column)) for name, column in value.items())]
         case pd.Series():
             return [value.index.tolist(), _column(value)]
-        case _ if type(value).__name__ == "Solution":
-            return [value.spec]
-        case _ if type(value).__name__ == "Specification":
-            return [model_settings(value), value.design.table]
         case ModuleType():
             return [value.__name__]
         case CodeType():
@@ -113,8 +96,8 @@ def _parts(value: Any) -> list[Any]:
             return [value.__bases__, kept]
         case type():
             return [value.__name__]
-    if hasattr(type(value), "fingerprint_state"):  # Laid out as `__reduce_ex__` would lay it out.
-        return [vars(copyreg)["__newobj__"], (type(value),), value.fingerprint_state(), None, None]
+    if hasattr(type(value), "_fingerprint_state"):  # Laid out as `__reduce_ex__` would lay it out.
+        return [vars(copyreg)["__newobj__"], (type(value),), value._fingerprint_state(), None, None]
     if hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     try:

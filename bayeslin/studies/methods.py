@@ -113,7 +113,7 @@ def interval_row(result: Any, target: str, value: float, level: float, tv: bool)
         return selection_row(result, target, value, level)
     if isinstance(result, SequencePosterior):
         lower, upper = result.interval(level)
-        score = ndtri(np.clip(result._mixture.cdf(value / result._unit), 0, 1))
+        score = ndtri(result.cdf(value))
         row = Row(target, "credible", lower, upper, value, "exact", result.mean, result.sd, score)
         return row._replace(sieve_size=result.size, tv=result.tv if tv else np.nan)
     try:

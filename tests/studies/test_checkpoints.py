@@ -161,7 +161,7 @@ def test_an_object_may_say_what_its_fingerprint_is_of():
         def __init__(self, value):
             self.value, self.cache = value, object()
 
-        def fingerprint_state(self):
+        def _fingerprint_state(self):
             return {"value": self.value}
 
     one, other = Cached(1), Cached(1)
@@ -172,5 +172,5 @@ def test_an_object_may_say_what_its_fingerprint_is_of():
 def test_a_stated_state_has_the_digest_of_the_same_pickled_state(monkeypatch):
     prior = bl.priors.Normal(2.0)
     pickled = fingerprint(prior)
-    monkeypatch.setattr(type(prior), "fingerprint_state", lambda self: vars(self), raising=False)
+    monkeypatch.setattr(type(prior), "_fingerprint_state", lambda self: vars(self), raising=False)
     assert fingerprint(prior) == pickled

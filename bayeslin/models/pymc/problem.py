@@ -123,6 +123,9 @@ class PymcProblem(Problem[DataSets]):
         points = np.vstack([source.theta, functions.graph.starts])
         heights = Density(functions, data).log(points)
         arrays = [*data, points, heights, targets.weights, targets.offsets]
+        # Single precision hides the rounding that differs between machines.
         settings = repr((source.name, targets.names, *run)).encode()
-        digest = hashlib.sha256(b"".join([settings, *(each.tobytes() for each in arrays)]))
+        digest = hashlib.sha256(
+            b"".join([settings, *(each.astype(np.float32).tobytes() for each in arrays)])
+        )
         return {"model, data or truth": [digest.hexdigest()]}

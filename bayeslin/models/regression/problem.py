@@ -33,15 +33,15 @@ from bayeslin.targets import Targets
 type Options = Mapping[str, Any]
 """The keywords of `Model`."""
 
+COLUMN_ROLES = ("weights", "cluster", "sampling_weights", "strata")
 MAX_SIMULATED_ROWS = 10_000_000
 ROWS_PER_COEFFICIENT, CLUSTERS = 10, 20
 """Below these, resampling says more about duplicated rows than about the model."""
 
 
 def design_of(formula: str, data: Any, family: Family, options: Options) -> Design:
-    return build_design(
-        formula, data, weights=options["weights"], cluster=options["cluster"], binary=family.binary
-    )
+    columns = {role: options[role] for role in COLUMN_ROLES}
+    return build_design(formula, data, **columns, binary=family.binary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +182,8 @@ class Regression(Problem[Sample]):
             {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
             [prior.jeffreys, prior.strict],
         ]
+        if design.sampling_weights_column or design.strata_column:
+            settings.append([design.sampling_weights_column, design.strata_column])
         return {"model": settings, "data": design.table}
 
     def study_identity(
