@@ -91,10 +91,10 @@ def test_the_first_format_never_loses_an_array_in_silence(tmp_path):
     """Each array has a checksum, but the index that says where it lies has none."""
     raw, whole = FIRST_FORMAT.read_bytes(), numbers_of(bl.load(FIRST_FORMAT))
     with h5py.File(FIRST_FORMAT) as file:
-        chunk = file["bayeslin/draws"].id.get_chunk_info(0)
+        chunk = file["posterior/beta"].id.get_chunk_info(0)
     index = raw.rindex(b"TREE", 0, raw.index(chunk.byte_offset.to_bytes(8, "little")))
     refused = 0
-    for place in [chunk.byte_offset, index + 6, *range(index + 24, index + 112, 4)]:
+    for place in [chunk.byte_offset, index + 6, *range(index + 24, index + 112, 3)]:
         try:
             fit = bl.load(flipped(raw, place, 0, tmp_path / "fit.nc"))
         except bl.InputError:
