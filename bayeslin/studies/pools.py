@@ -5,8 +5,10 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from itertools import islice
+from multiprocessing import current_process
 from types import FunctionType
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -16,7 +18,7 @@ import cloudpickle
 from bayeslin.errors import InputError, warn
 from bayeslin.studies import worker
 from bayeslin.studies.fingerprints import is_installed
-from bayeslin.studies.tasks import ALONE, Job, Outcome, Task
+from bayeslin.studies.tasks import Job, Outcome, Task
 
 type Receiver = Callable[[Outcome], None]
 
@@ -28,22 +30,40 @@ class Pool(NamedTuple):
 
 def local_pool(jobs: Sequence[Job], n_jobs: int, most: int, stack: ExitStack) -> Pool | None:
     """Workers that end with `stack`; None if this process must do the work alone."""
-    from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-    from joblib.externals.loky import get_reusable_executor
+    from joblib import Parallel, ParallelBackendBase, cpu_count, delayed
+    from joblib.externals.loky import ProcessPoolExecutor
 
-    with parallel_config("loky", inner_max_num_threads=1):
-        with warnings.catch_warnings(action="ignore"):  # A daemon, for one, may have no children.
-            processes = min(effective_n_jobs(n_jobs), most)
-        if processes < 2:
-            return None
-        try:
-            start = {"initializer": worker.start, "initargs": (_packed(jobs), os.getpid())}
-        except InputError as error:
-            warn(f"{error} It is running on one core.")
-            return None
-        parallel = Parallel(processes, return_as="generator_unordered", batch_size=1, **start)
+    processes = min(n_jobs if n_jobs > 0 else cpu_count() + 1 + n_jobs, most)
+    if processes < 2 or current_process().daemon:  # A daemon may not have children.
+        return None
+    try:
+        start = {"initializer": worker.start, "initargs": (_packed(jobs), os.getpid())}
+    except InputError as error:
+        warn(f"{error} It is running on one core.")
+        return None
+    one_thread = dict.fromkeys(ParallelBackendBase.MAX_NUM_THREADS_VARS, "1")
+    executor = ProcessPoolExecutor(processes, env=one_thread, **start)
+    stack.callback(executor.shutdown, kill_workers=True)
+
+    class OwnWorkers(ParallelBackendBase):
+        """joblib's usual workers are shared: giving them the jobs, or ending them, breaks a
+        `Parallel` that the caller has open."""
+
+        supports_retrieve_callback = True
+
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            return n_jobs
+
+        def submit(self, call: Callable[[], Any], callback: Callable[[Future], None]) -> Future:
+            future = executor.submit(call)
+            future.add_done_callback(callback)
+            return future
+
+        def retrieve_result_callback(self, future: Future) -> Any:
+            return future.result()
 
     def run(tasks: Iterator[Task], receive: Receiver) -> None:
+        parallel = Parallel(processes, OwnWorkers(), return_as="generator_unordered", batch_size=1)
         outcomes = parallel(map(delayed(worker.work), tasks))
         try:
             for outcome in outcomes:
@@ -52,9 +72,6 @@ def local_pool(jobs: Sequence[Job], n_jobs: int, most: int, stack: ExitStack) ->
             with warnings.catch_warnings(action="ignore"):  # joblib would count the tasks dropped.
                 outcomes.close()
 
-    stack.enter_context(ALONE)
-    # joblib would keep the workers, with their copies of the data, for five minutes.
-    stack.callback(lambda: get_reusable_executor(reuse=True).shutdown(kill_workers=True))
     return Pool(run, lambda: processes)
 
 

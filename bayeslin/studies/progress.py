@@ -24,7 +24,7 @@ class Meter:
 
     def __init__(self, wanted: bool | None) -> None:
         self._wanted, self._announced = wanted, wanted is False
-        self._counts: dict[str, Any] = {}
+        self._counts: dict[str, Any] = {"total": None}
         self._closed = threading.Event()
         self._artist = threading.Thread(target=self._draw, daemon=True)
 
@@ -61,7 +61,7 @@ class Meter:
             transient=not self._wanted,
             redirect_stdout=False,
         )
-        task = bar.add_task("Replicates", **{"total": None} | self._counts)
+        task = bar.add_task("Replicates", **self._counts)
 
         def advanced() -> bool:
             closed = self._closed.wait(_REDRAW)

@@ -13,7 +13,7 @@ import pandas as pd
 from bayeslin.studies.rows import described, stacked
 
 ALONE = threading.RLock()
-"""Warning filters, BLAS limits and joblib's workers are shared by all of a process's threads."""
+"""Warning filters, BLAS limits and a model's caches are shared by all of a process's threads."""
 INSIDE_TASK = ContextVar("inside_task", default=False)
 
 

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import BrokenExecutor
 from functools import partial
 
+import joblib
 import numpy as np
 import pandas as pd
 import psutil
@@ -88,6 +90,23 @@ def test_adding_replicates_keeps_the_workers_and_the_rows(eager):
     assert seen == [500, 1000, 2000]
     assert len(set(rows["pid"]) - {os.getpid()}) in (1, 2)
     same(rows.drop(columns=["pid", "call"]), run(FakeJob(), 2000))
+
+
+def test_the_callers_own_joblib_workers_are_left_alone(eager):
+    with joblib.Parallel(2, idle_worker_timeout=1) as parallel:
+        assert run(FakeJob(), 2000, n_jobs=2, traced=True)["pid"].nunique() > 1
+        assert parallel([joblib.delayed(abs)(-1)]) == [1]
+
+
+def test_a_worker_that_dies_is_an_error_and_not_a_miss(eager):
+    parent = os.getpid()
+
+    class Fatal(FakeJob):
+        def __call__(self, replicates):
+            return super().__call__(replicates) if os.getpid() == parent else os._exit(1)
+
+    with pytest.raises(BrokenExecutor):
+        run(Fatal(), 2000, n_jobs=2)
 
 
 def test_a_study_that_cannot_be_sent_runs_here(eager):
