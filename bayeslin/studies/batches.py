@@ -33,7 +33,7 @@ class Pace:
     """What a replicate costs in each cell.
 
     joblib's `batch_size="auto"` cannot stand in: it still makes one call, and so one table, for
-    each replicate of a grid, and Dask has no such option.
+    each replicate of a grid (3 ms, where a cheap one takes 0.04), and Dask has no such option.
     """
 
     def __init__(self, batch_sizes: Sequence[int | None]) -> None:
