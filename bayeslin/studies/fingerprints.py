@@ -23,7 +23,7 @@ def fingerprint(value: Any) -> str:
 
     Comments, line numbers and file names do not count. Installed code counts by its name alone.
     Any other object counts by its class's name and its pickled state. One that holds caches, or
-    whose fields may change between versions, defines `_fingerprint_state()` to stand for that state.
+    whose fields may change between versions, defines `_fingerprint_state()` to stand for it.
     """
     try:
         return _digest(value, {}).hex()
