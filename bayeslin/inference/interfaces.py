@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.effort import Effort
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.proposal import Piece
@@ -99,3 +100,10 @@ class Estimates(ABC):
     def matched(self, targets: Targets) -> Marginals:
         """The posterior under a probability-matching prior. Asked of the same problems."""
         raise NotImplementedError
+
+    def matched_peak(self, targets: Targets) -> tuple[Gaussian, Targets] | None:
+        """A Gaussian at that posterior's peak, and the targets as functions of its parameters.
+
+        A model that gives these has `matched` and `jackknife` describe each target's tangent there.
+        """
+        return None

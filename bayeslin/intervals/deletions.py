@@ -1,15 +1,16 @@
 """The jackknife's sums when clusters are deleted, or the units come from a survey's design."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.intervals.linearised import CARRIED, SINGULAR, Linearised, Traces, Units
 
-_JITTER = 1e-10
-"""Added to I - H_gg. Its inverse times this is then the projection on the singular directions."""
+_JITTER = 1e-12
+"""Added to I - H_gg, so that a singular one has a huge inverse instead of stopping the batch."""
 _ENTRIES = 2**22
 """Targets are taken a few at a time, to hold arrays over units and coefficients to this size."""
 
@@ -32,30 +33,38 @@ class _Hat:
     z: Floats
     """(batch, units, m, p): H_gg is z z'."""
     inverse: Floats
-    """Of I - z z' or of I - z' z, whichever is smaller."""
-    singular: bool
+    """The pseudo-inverse of I - z z' or of I - z' z, whichever is smaller."""
+    null: Floats | None
+    """The projection on its singular directions, if any unit has some."""
 
     @classmethod
-    def of(cls, z: Floats) -> "_Hat":
+    def of(cls, z: Floats) -> Self:
         m, p = z.shape[-2:]
         slack = (1 + _JITTER) * np.eye(min(m, p)) - (z @ z.mT if m <= p else z.mT @ z)
         inverse = 1 / slack if min(m, p) == 1 else np.linalg.inv(slack)
-        return cls(z, inverse, bool((np.abs(inverse) > 1 / SINGULAR / min(m, p)).any()))
+        suspect = ~(np.abs(np.trace(inverse, axis1=2, axis2=3)) < 1 / SINGULAR)
+        if not suspect.any():
+            return cls(z, inverse, None)
+        values, vectors = np.linalg.eigh(slack[suspect])
+        kept, null = values[:, None] > SINGULAR, np.zeros_like(inverse)
+        inverse[suspect] = np.where(kept, vectors / values[:, None], 0) @ vectors.mT
+        null[suspect] = (vectors * ~kept) @ vectors.mT
+        return cls(z, inverse, null)
 
     def _within(self, targets: Floats) -> Floats:
         small = self.z.shape[-2] <= self.z.shape[-1]
         return self.z @ targets[:, None] if small else targets[:, None]
 
-    def unidentified(self, targets: Floats) -> Floats:
-        """The squared length of the part of each target that a unit determines alone."""
-        return np.square(_JITTER * self.inverse @ self._within(targets)).sum(axis=-2)
+    def carried(self, targets: Floats) -> Mask:
+        """Whether one of these units alone determines some part of each target."""
+        if self.null is None:
+            return np.zeros(1, bool)
+        alone = np.square(self.null @ self._within(targets)).sum(axis=2).max(axis=1)
+        return alone > CARRIED * np.square(targets).sum(axis=1)
 
     def inflated(self, targets: Floats) -> Floats:
         """(I - H_gg)^+ a_g, as (batch, units, m, q), for whitened `targets` (batch, p, q)."""
-        within = self._within(targets)
-        for _ in range(2 * self.singular):  # the second pass removes the rounding of the first
-            within = within - _JITTER * self.inverse @ within
-        solved = self.inverse @ within
+        solved = self.inverse @ self._within(targets)
         return solved if self.z.shape[-2] <= self.z.shape[-1] else self.z @ solved
 
 
@@ -84,7 +93,7 @@ class Deletions:
         """The jackknife's variance, NaN for a target that one unit carries, and its traces."""
         copies = np.ones((1, len(self.order))) if fit.copies is None else fit.copies
         scale = np.sqrt(fit.weight * (copies > 0)[:, self.codes])
-        z = (fit.t.mT @ fit.root) * scale[..., None]
+        z = (fit.t.mT @ fit.root) * np.where(np.isfinite(scale), scale, 0)[..., None]
         hats = [_Hat.of(z[:, block.rows] * block.real[..., None]) for block in self.blocks]
         residual = np.where(scale > 0, fit.score / scale, 0)
         noise = None
@@ -104,11 +113,8 @@ class Deletions:
                 if further is not None:
                     changes[-1] += np.vecdot(further[:, some, block.rows], block.real).mT
             variance = strata.total(strata.centred(np.concatenate(changes, axis=1)) ** 2)
-            limit = CARRIED * np.square(gradient[..., some]).sum(axis=1)
             for hat in hats:
-                if hat.singular:
-                    carried = hat.unidentified(gradient[..., some]).max(axis=1) > limit
-                    variance = np.where(carried, np.nan, variance)
+                variance = np.where(hat.carried(gradient[..., some]), np.nan, variance)
             traces = (
                 self._traces(hats, inflated, targets[..., some], noise, strata) if adjust else ()
             )

@@ -7,12 +7,10 @@ sqrt(tr M) / |a| removes its bias under the model, and (tr M)^2 / tr M^2 is Satt
 of freedom. Neither H nor M is formed: time and memory are linear in the rows.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.arrays import Floats, numerical
+from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.deletions import Deletions
 from bayeslin.intervals.linearised import (
     CARRIED,
@@ -29,29 +27,11 @@ _LOOSE = 2e-3
 """A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
 
 
-@dataclass(frozen=True, eq=False)
-class Jackknife:
-    """By member and target. All are NaN where one row or cluster carries the target."""
-
-    se: Floats
-    adjusted: Floats
-    """The half-width of an interval is this times Student's quantile on `df`."""
-    df: Floats
-
-    @classmethod
-    def blank(cls, batch: int, q: int) -> Self:
-        return cls(*np.full((3, batch, q), np.nan))
-
-    def put(self, members: Ints | slice, other: Self) -> None:
-        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
-            mine[members] = theirs
-
-
 @numerical
 def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
-    """Of every member and target. Unless `adjust`, only `se` is computed, which is quicker."""
+    """NaN where one unit carries a target. Unless `adjust`, only `se` is found, more quickly."""
     (_, p, n), q = fit.t.shape, fit.gradient.shape[1]
-    out = Jackknife.blank(len(fit), q)
+    out = Jackknife(*np.full((3, len(fit), q), np.nan))
     deletions = None if units.plain_rows else Deletions(units, n, p)
     geometry = (fit.t, fit.weight, fit.covariance, fit.gradient, fit.copies, fit.direction)
     shared = all(part is None or len(part) == 1 for part in geometry)
@@ -78,8 +58,7 @@ def _by_rows(fit: Linearised, adjust: bool) -> tuple[Floats, Traces | None]:
         squares = np.square(moves, out=moves)
         variance = _totals(squares, copies * (fit.score * inflation) ** 2)
     else:
-        pulls = moves * (fit.score * inflation)[:, None] + further
-        variance = _totals(pulls * pulls, copies * np.ones_like(leverage))
+        variance = _totals((moves * fit.score[:, None] + further) ** 2, copies * inflation**2)
         squares = np.square(moves, out=moves)
     if (alone := (copies > 0) & ~counted).any():
         response = fit.gradient @ fit.covariance

@@ -59,7 +59,7 @@ class Linearised:
     """(batch, q, P): how each estimate answers to the score, if not by `gradient @ covariance`.
     With further parameters, or where the observed information differs, P >= p."""
     rest: Floats | None = None
-    """(batch, k, n): further scores, for the last k of those P. They are given no leverage."""
+    """(batch, k, n): further scores, for the last k of those P. They add no leverage."""
     spread: Floats | None = None
     """(batch, n): each row's x' covariance x, if it is already known."""
 

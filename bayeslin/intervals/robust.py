@@ -16,5 +16,5 @@ class Robust(IntervalRule):
     def __call__(self, fits: Fits, level: float, truth: Floats) -> Interval:
         centre = fits.gathered(lambda each: each.errors(fits.targets)).estimate
         found = fits.gathered(lambda each: each.jackknife(fits.targets))
-        df = found.df if np.isfinite(found.df).any() else None
+        df = np.where(np.isnan(found.df), np.inf, found.df)
         return symmetric(centre, found.se, level, truth, df).in_units(fits.targets)

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.inference.effort import Effort
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Estimates, Jackknife, Posteriors
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
@@ -98,6 +99,12 @@ class RegressionEstimates(Estimates):
 
     def jackknife(self, targets: Targets) -> Jackknife:
         return self.estimate.jackknife(targets)
+
+    def matched(self, targets: Targets) -> Marginals:
+        return self.estimate.matched(targets)
+
+    def matched_peak(self, targets: Targets) -> tuple[Gaussian, Targets]:
+        return self.estimate.peak, self.estimate.space.locate(targets)
 
     def posteriors(self) -> Sequence[tuple[Ints, RegressionPosteriors | str]]:
         return self._posteriors

@@ -1,18 +1,22 @@
-"""The maximum-likelihood estimate, with its observed-information and sandwich errors."""
+"""The maximum-likelihood estimate, and what else needs no random numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, combinations_with_replacement
 
 import numpy as np
+from scipy.special import chdtrc
 
 from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Jackknife
+from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import Mode, maximise
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import first_guess, regress
+from bayeslin.models.regression.jackknife import Deletion
+from bayeslin.models.regression.matching import Matched, student_table, tabulated
+from bayeslin.models.regression.matching_surface import Penalised, Point
 from bayeslin.models.regression.penalty import GUARD
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.separation import find_separation
@@ -23,6 +27,9 @@ from bayeslin.targets import Targets
 
 _ORTHOGONAL = 1e-6
 """A target whose cosine with the separated directions is below this does not move along them."""
+ENOUGH_ROWS, OVERDISPERSED = 10, 0.1
+"""Rows of trials are left out whole if they have this many degrees of freedom, or if Pearson's
+test gives a p-value below this. Otherwise they say too little, and each trial counts as a row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,7 @@ class Estimate:
     """For each separated member, a basis of the directions that have no finite MLE."""
     rivals: Starts
     """Where else to look for modes."""
+    _jackknives: dict[Targets, Jackknife] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def gaussian(self) -> Gaussian:
@@ -58,10 +66,13 @@ class Estimate:
 
     def gradients(self, targets: Targets) -> Floats:
         """(members, targets, theta), at the estimate."""
-        located, theta = self.space.locate(targets), self.mode.point
-        if targets.linear:
-            return np.broadcast_to(located.weights, (len(theta), *located.weights.shape))
-        return located.gradient(theta)
+        gradients = self._gradients(targets, self.mode.point)
+        return np.broadcast_to(gradients, (self.sample.size, *gradients.shape[1:]))
+
+    def _gradients(self, targets: Targets, theta: Floats) -> Floats:
+        """Linear targets have one set for all members."""
+        located = self.space.locate(targets)
+        return located.weights[None] if targets.linear else located.gradient(theta)
 
     def at_boundary(self) -> Mask:
         """Which free parameters are held only by the guard, their likelihood peaking at a limit."""
@@ -94,12 +105,88 @@ class Estimate:
         values = self.space.locate(targets).value(self.mode.point), np.sqrt(variance)
         return Errors(*np.where(self.exists(targets), values, np.nan))
 
+    @cached_property
+    @numerical
+    def _matched(self) -> Matched | None:
+        """None for least squares, whose flat posterior is matched as it is."""
+        spec, start = self.spec, self.mode.point.copy()
+        prior = replace(spec.prior, coefficients={}, jeffreys=False)
+        density = replace(spec, prior=prior).posterior(self.space, self.sample)
+        if density.family.least_squares and density.penalty.flat:
+            return None
+        if len(far := np.array(list(self.separated), int)):
+            start[far] = first_guess(density.take(far), len(far))
+        return Matched.of(density, start)
+
+    @cached_property
+    @numerical
+    def peak(self) -> Gaussian:
+        """The penalised fit, which is finite under separation, with the curvature there."""
+        if self._matched is None:
+            return self.gaussian
+        return Gaussian(self._matched.at.theta, self._matched.at.covariance)
+
+    @numerical
+    def matched(self, targets: Targets) -> Marginals:
+        """Under each target's probability-matching prior; of its tangent, if it is not linear."""
+        gradients = self._gradients(targets, self.peak.mean)
+        covariance = gradients @ self.peak.covariance @ gradients.mT
+        if self._matched is not None:
+            table = self._matched.table(gradients)
+        else:
+            df = np.where(bool(self.spec.family.free), self.freedom, np.inf)
+            table = student_table(np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)), df)
+        centre = self.space.locate(targets).value(self.peak.mean)
+        return tabulated(centre[..., None] + table, covariance)
+
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
-        response = self.gradients(targets) @ self.gaussian.covariance
-        variance = np.vecdot(response @ self._score_variance(self._spread), response)
-        se = np.where(self.exists(targets), np.sqrt(np.abs(variance)), np.nan)
-        return Jackknife(se, se, np.full(se.shape, (self.spec.n_clusters or np.inf) - 1.0))
+        """`se` belongs to the MLE, and the other two to the penalised fit."""
+        if targets not in self._jackknives:
+            found = self._adjusted(self._gradients(targets, self.peak.mean))
+            se = self.robust_se(targets) if self._matched else self._completed(found.se, targets)
+            self._jackknives[targets] = replace(found, se=se)
+        return self._jackknives[targets]
+
+    @numerical
+    def robust_se(self, targets: Targets) -> Floats:
+        """The one-step jackknife's at the MLE: HC3 by rows, and CR3 by clusters."""
+        theta, density, covariance = self.mode.point, self.density, self.gaussian.covariance
+        gradients = self._gradients(targets, theta)
+        if density.family.least_squares and density.penalty.flat:
+            found = self._deletion.of_least_squares(density, theta, gradients, adjust=False)
+        elif self.spec.design.clusters is None:
+            found = self._deletion.observed(density, self.rows, gradients, covariance, self._spread)
+        else:
+            point = Point(Penalised.plain(density, theta), theta)
+            found = self._deletion.at(point, gradients, covariance, adjust=False)
+        return self._completed(found.se, targets)
+
+    @cached_property
+    def _deletion(self) -> Deletion:
+        return Deletion(self.spec.design, self.sample)
+
+    def _completed(self, se: Floats, targets: Targets) -> Floats:
+        """A row that carries a target has no residual, so the model's own error must do."""
+        if self._deletion.units.plain_rows and np.isnan(se).any():
+            se = np.where(np.isnan(se), self.errors(targets).se, se)
+        return np.where(self.exists(targets), se, np.nan)
+
+    def _adjusted(self, gradients: Floats) -> Jackknife:
+        deletion = self._deletion
+        if self._matched is None:
+            return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
+        point = self._matched.at
+        found = deletion.at(point, gradients, point.covariance, adjust=True)
+        if self.sample.trials is None or not deletion.units.plain_rows:
+            return found
+        uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
+        if (whole := uneven | (self.freedom >= ENOUGH_ROWS)).all():
+            return found
+        pairs = zip(
+            vars(found).values(), vars(deletion.by_trials(point, gradients)).values(), strict=True
+        )
+        return Jackknife(*(np.where(whole[:, None], *pair) for pair in pairs))
 
     @numerical
     def bias(self, targets: Targets) -> Floats:
@@ -115,29 +202,6 @@ class Estimate:
         """The variance of each row's fitted predictor."""
         p = self.space.columns.p
         return self.density.columns.variances(self.gaussian.covariance[:, :p, :p])
-
-    def _score_variance(self, spread: Floats) -> Floats:
-        """The sandwich's filling: HC3, given each row's x' F^-1 x, or summed over clusters."""
-        design, frequency = self.spec.design, self.sample.frequency
-        trials = 1 if design.trials is None else design.trials
-        scores = [score * trials for score in self.rows.score]
-        if design.clusters is None:
-            slack = 1 - np.clip(spread * self.rows.information[0, 0] * trials, 0, 1)
-            inflated = [score * (slack > 1e-8) / np.maximum(slack, 1e-8) for score in scores]
-            pairs = combinations_with_replacement(range(len(scores)), 2)
-            squares = {(i, j): inflated[i] * inflated[j] for i, j in pairs}
-            if (alone := slack <= 1e-8).any():  # such a row has no residual, so the model must do
-                squares[0, 0] += alone * self.fisher * trials
-            return self.density.summed(Derivatives(scores, squares), frequency)[1]
-        order = np.argsort(design.clusters, kind="stable")
-        starts = np.unique(design.clusters[order], return_index=True)[1]
-        first, *rest = ((score * frequency)[:, order] for score in scores)
-        parts = chain((first * column[order] for column in self.space.columns.t), rest)
-        totals = np.stack([np.add.reduceat(part, starts, axis=1) for part in parts], axis=1)
-        # A cluster drawn k times is k clusters, not one that is k times as large.
-        repeats = self.sample.repeats
-        drawn = 1 if repeats is None else np.maximum(repeats[:, None], 1)
-        return (totals / drawn) @ totals.mT * (len(starts) / (len(starts) - 1))
 
     def refined(self, targets: Targets) -> Floats:
         """A single least-squares estimate, corrected with residuals in extended precision.

@@ -47,7 +47,7 @@ def _table(solution: Solution) -> pd.DataFrame:
     centre = solution.estimate.refined(reported).astype(float)[None]
     model, robust = (
         Interval(centre, se, centre, centre, centre).in_units(reported)
-        for se in (own.errors(reported).se, own.jackknife(reported).se)
+        for se in (own.errors(reported).se, solution.estimate.robust_se(reported))
     )
     columns = {"estimate": model.estimate[0], "se": model.scale[0], "robust_se": robust.scale[0]}
     return pd.DataFrame(columns, pd.Index(reported.names, name="coefficient"))

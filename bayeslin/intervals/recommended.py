@@ -1,0 +1,97 @@
+"""The recommended interval: the matched posterior's, widened to the jackknife's where need be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from bayeslin.arrays import Floats, Mask, numerical
+from bayeslin.inference.fitting import Fits
+from bayeslin.inference.interfaces import Estimates
+from bayeslin.inference.marginals import Marginals
+from bayeslin.intervals.base import Interval, IntervalRule
+from bayeslin.intervals.curved import curved_quantiles
+from bayeslin.targets import Targets
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendation:
+    """By member and target, on the targets' own scale. What could not be found is NaN."""
+
+    points: Floats
+    """The lower end, the median and the upper end, along a last axis."""
+    widened: Floats
+    """The factor by which the matched posterior was stretched about its median: one or more."""
+    tangent: Floats
+    """`points` for the target's tangent, which a linear target is itself."""
+    table: Floats
+    """The tangent's matched quantiles, before widening."""
+    sd: Floats
+    adjusted: Floats
+    df: Floats
+
+    @property
+    def carried(self) -> Mask:
+        """Where there is an estimate but no interval, as one row or cluster carries the target."""
+        return np.isfinite(self.points[..., 1]) & np.isnan(self.adjusted)
+
+    @property
+    def unbounded(self) -> Mask:
+        """Where the data allow a pole of the target, such as a denominator of zero."""
+        return np.isinf(self.points[..., 0])
+
+    @numerical
+    def interval(self, targets: Targets, truth: Floats | None = None) -> Interval:
+        """In the targets' reported units. Its score is NaN without a `truth`."""
+        lower, median, upper = np.moveaxis(self.points, -1, 0)
+        score = median * np.nan if truth is None else self._score(truth)
+        # The scale also shows `in_units` which way the target runs, so it is never left out.
+        scale = self.sd * np.fmax(self.widened, 1)
+        return Interval(median, scale, lower, upper, score).in_units(targets)
+
+    def _score(self, truth: Floats) -> Floats:
+        """Exact at this interval's level. At other levels it takes the skew to be the same."""
+        lower, median, upper = np.moveaxis(self.points, -1, 0)
+        low, middle, high = np.moveaxis(self.tangent, -1, 0)
+        above = truth > median
+        share = (truth - median) / np.where(above, upper - median, median - lower)
+        wide = ndtri(stdtr(self.df, -np.abs(share) * (high - low) / (2 * self.adjusted)))
+        place = middle + share * np.where(above, high - middle, middle - low)
+        own = Marginals(middle, self.sd, self.table, self.sd, self.sd).score_of(place)
+        return np.sign(share) * np.minimum(np.abs(own), -wide)
+
+
+@numerical
+def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
+    """Join the two steps, for any kind of model. No random numbers are used."""
+    matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
+    points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
+    half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
+    widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), 1)
+    median = points[..., 1:2]
+    points[..., ::2] = median + widened[..., None] * (points[..., ::2] - median)
+    tangent = points.copy()
+    if not targets.linear and (peak := estimates.matched_peak(targets)):
+        around, located = peak
+        for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
+            points[:, j] = curved_quantiles(located.take([j]), around, tangent[:, j])
+        # Past a pole the target comes back from the other infinity, so neither end can stand.
+        points[np.isinf(points).any(axis=-1) & np.isfinite(widened), ::2] = -np.inf, np.inf
+        points[..., 1] = np.where(np.isinf(points[..., 1]), tangent[..., 1], points[..., 1])
+    return Recommendation(
+        points, widened, tangent, matched.table, matched.sd, jackknife.adjusted, jackknife.df
+    )
+
+
+class Recommended(IntervalRule):
+    name = "recommended"
+    order = 0
+    definition = (
+        "the middle of a posterior whose prior is chosen for coverage, widened if leaving out each "
+        "row, or each cluster, shows more error than the model expects"
+    )
+    needs_rows = True
+
+    def __call__(self, fits: Fits, level: float, truth: Floats) -> Interval:
+        found = fits.gathered(lambda each: recommend(each, fits.targets, level))
+        return found.interval(fits.targets, truth)

@@ -1,0 +1,106 @@
+"""A regression's fit as the weighted least squares that the jackknife takes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Floats
+from bayeslin.data import Design
+from bayeslin.families import Derivatives
+from bayeslin.inference.interfaces import Jackknife
+from bayeslin.intervals.jackknife import jackknife
+from bayeslin.intervals.linearised import Linearised, Units, invertible
+from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.matching_surface import Point
+from bayeslin.models.regression.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Deletion:
+    """What the jackknife leaves out of a batch of data sets, one at a time."""
+
+    design: Design
+    sample: Sample
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.design.clusters)
+
+    @cached_property
+    def copies(self) -> Floats | None:
+        """A row of frequency k is k rows, and a cluster that was drawn k times is k clusters."""
+        return self.sample.frequency if self.design.clusters is None else self.sample.repeats
+
+    @cached_property
+    def each(self) -> Floats:
+        """Each row's weight in the likelihood, within one copy of its unit."""
+        own = np.ones((1, len(self.design.y)))
+        if self.sample.trials is not None:
+            own = own * self.sample.trials
+        if self.design.clusters is None or self.design.weights is None:
+            return own
+        return own * self.design.weights
+
+    def of_least_squares(
+        self, density: Density, theta: Floats, gradient: Floats, adjust: bool
+    ) -> Jackknife:
+        """The noise's scale cancels, so members that differ only in response share the work."""
+        columns = density.columns
+        residual = density.y - density.predictor(theta)
+        covariance = np.linalg.inv(invertible(columns.gram(density.w)))
+        arrays = self.each, residual * self.each, covariance, gradient[..., : columns.p]
+        fit = Linearised(columns.t[None], *arrays, self.copies)
+        if self.design.clusters is None:
+            fit = replace(fit, spread=columns.variances(covariance))
+        return jackknife(fit, self.units, adjust)
+
+    def at(self, point: Point, gradient: Floats, covariance: Floats, adjust: bool) -> Jackknife:
+        """`covariance` is the inverse of the observed information of all the parameters."""
+        return jackknife(self._expected(point, gradient, covariance), self.units, adjust)
+
+    def observed(
+        self,
+        density: Density,
+        rows: Derivatives,
+        gradient: Floats,
+        covariance: Floats,
+        spread: Floats,
+    ) -> Jackknife:
+        """The error alone, by rows, with the leverages of the observed information."""
+        p, weight = density.columns.p, np.maximum(rows.information[0, 0], 0)
+        fit = self._linearised(density, rows, weight, covariance[:, :p, :p], gradient)
+        return jackknife(
+            replace(fit, direction=gradient @ covariance, spread=spread), self.units, False
+        )
+
+    def by_trials(self, point: Point, gradient: Floats) -> Jackknife:
+        """With each trial as a row of its own."""
+        density = point.density
+        scales = density.scales(point.theta)
+        failure, success = (
+            density.family.derivatives(np.full(1, y), point.eta, scales).score[0]
+            for y in (0.0, 1.0)
+        )
+        typical = np.sqrt(density.y * success**2 + (1 - density.y) * failure**2)
+        fit = self._expected(point, gradient, point.covariance)
+        return jackknife(
+            replace(fit, weight=point.weight, score=typical, copies=density.w), Units()
+        )
+
+    def _expected(self, point: Point, gradient: Floats, covariance: Floats) -> Linearised:
+        return replace(
+            self._linearised(
+                point.density, point.rows, point.weight, point.fisher_inverse, gradient
+            ),
+            direction=None if point.canonical else gradient @ covariance,
+            spread=point.spread if self.units.plain_rows else None,
+        )
+
+    def _linearised(
+        self, density: Density, rows: Derivatives, weight: Floats, inverse: Floats, gradient: Floats
+    ) -> Linearised:
+        columns, (score, *rest) = density.columns, rows.score
+        arrays = weight * self.each, score * self.each, inverse, gradient[..., : columns.p]
+        further = np.stack(np.broadcast_arrays(*rest), axis=1) * self.each if rest else None
+        return Linearised(columns.t[None], *arrays, self.copies, rest=further)
