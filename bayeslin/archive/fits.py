@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslin.archive import netcdf, solutions
+from bayeslin.errors import InputError
 from bayeslin.files import PathLike
 from bayeslin.inference.fitting import Fits
 from bayeslin.inference.marginals import Marginals
@@ -11,6 +12,8 @@ from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.problem import Regression
 
 _MARGINALS = ("mean", "sd", "table", "error", "covariance")
+_SAME = 1e-6
+"""Of a posterior's range: far above rounding, and far below anything that a user would see."""
 
 
 def write_fit(path: PathLike, problem: Regression, fit: RegressionFit) -> None:
@@ -39,5 +42,18 @@ def read_fit(path: PathLike) -> tuple[Regression, RegressionFit]:
             chains={0: Chains(draws, stats)} if stats else {},
         )
         fit = problem.fitted(fits, facts["seed"], draws.shape[:2])
+        if fit.engine == "exact":
+            _verify(problem, fits.marginals)
     fit.restore(draws, groups)
     return problem, fit
+
+
+def _verify(problem: Regression, stored: Marginals) -> None:
+    """An exact fit predicts from its keywords, which format 1 holds without a checksum."""
+    again = problem.fit("fast", np.random.default_rng(0), targets=problem.spec.reported).marginals
+    spread = np.ptp(stored.table, axis=-1, keepdims=True)
+    if (np.abs(again.table - stored.table) > _SAME * spread).any():
+        raise InputError(
+            "its model does not give the posterior that it holds, so it was changed after saving. "
+            "az.from_netcdf opens the draws."
+        )
