@@ -41,7 +41,10 @@ def test_it_says_what_it_said(path):
     assert (list(fit.model.targets), fit.model.sizes) == (said["targets"], said["sizes"])
     assert fit.idata["posterior"]["beta"].shape[:2] == (2, 50)
     for name, table in answers(fit).items():
-        assert_says(table, said[name])
+        then = pd.DataFrame(said[name])
+        if (path.parent.name, path.stem, name) == ("kinds_1", "clusters", "mle"):
+            then = then.drop(columns="robust_se")  # It was CR1, and is never stored.
+        assert_says(table, then)
 
 
 @every_file
