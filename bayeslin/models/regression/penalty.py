@@ -14,6 +14,16 @@ GUARD = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
+class Matching:
+    """The prior det F / sqrt(E), for one linear target whose efficient information is E."""
+
+    nuisance: Floats
+    """(p, p - 1): a basis of the working coefficients' directions that leave the target alone."""
+    ridge: Floats
+    """The smooths' fixed precisions, which count as part of F."""
+
+
+@dataclass(frozen=True, eq=False)
 class Penalty:
     """log prior = constant - (|root theta - centre|^2 + sum of ridge theta^2) / 2."""
 
@@ -26,7 +36,9 @@ class Penalty:
     guarded: tuple[int, ...] = ()
     """Parameters that also pay GUARD * 2 cosh(theta)."""
     jeffreys: bool = False
-    """Whether the density adds half the log determinant of the Fisher information."""
+    """Whether the density adds `log_volume` of the Fisher information."""
+    matching: Matching | None = None
+    """If given, that term is this prior and not Jeffreys'."""
 
     @classmethod
     def of_ridge(cls, ridge: Floats, guarded: tuple[int, ...] = ()) -> Self:
@@ -56,6 +68,28 @@ class Penalty:
         for i in self.guarded:
             value -= 2 * GUARD * np.cosh(theta[..., i])
         return value + self.constant[which]
+
+    def log_volume(self, fisher: Floats) -> Floats:
+        """The part of the log prior that depends on the coefficients' Fisher information, F."""
+        if self.matching is None:
+            return np.linalg.slogdet(fisher)[1] / 2
+        # det F / sqrt(E) is the root of det F times the determinant of F's nuisance block.
+        fisher, nuisance = fisher + np.diag(self.matching.ridge), self.matching.nuisance
+        whole, block = (
+            np.linalg.slogdet(each)[1] for each in (fisher, nuisance.T @ fisher @ nuisance)
+        )
+        return (whole + block) / 2
+
+    def volume_slope(self, fisher: Floats) -> Floats:
+        """The matrices C for which a change dF changes `log_volume` by tr(C dF) / 2."""
+        if self.matching is None:
+            return np.linalg.pinv(fisher, hermitian=True)
+        fisher, nuisance = fisher + np.diag(self.matching.ridge), self.matching.nuisance
+        whole, block = (
+            np.linalg.pinv(each, hermitian=True)
+            for each in (fisher, nuisance.T @ fisher @ nuisance)
+        )
+        return whole + nuisance @ block @ nuisance.T
 
     def score(self, theta: Floats) -> Floats:
         score = (self.centre - theta @ self.root.T) @ self.root - self.ridge * theta
