@@ -1,6 +1,13 @@
-"""The model in words."""
+"""The model in words, and the traits by which a report judges it."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayeslin.data import Design
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.traits import Traits
 
 _SMOOTH_PRIORS = {
     "flat": "flat on its terms",
@@ -57,7 +64,46 @@ def remarks(spec: Specification) -> list[str]:
         out.append(
             f"{len(design.y):,} table rows carry the frequencies in {design.weights_column}."
         )
-    if design.clusters is not None:
+    if ignores_clusters(design):
+        out.append(
+            f"The posterior and the model's standard errors ignore the {spec.n_clusters:,} "
+            f"clusters in {design.cluster_column}. The recommended interval and robust_se allow "
+            "for them."
+        )
+    elif design.clusters is not None:
         count = spec.n_clusters
         out.append(f"Robust errors allow for {count:,} clusters in {design.cluster_column}.")
     return out
+
+
+def ignores_clusters(design: Design) -> bool:
+    """Whether there are clusters, and no random effect is shared by all the rows of each."""
+    if (clusters := design.clusters) is None:
+        return False
+    _, first = np.unique(clusters, return_index=True)
+    return not any((each.codes == each.codes[first][clusters]).all() for each in design.groups)
+
+
+def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
+    design, family = spec.design, spec.family
+    defaults = {"family": "gaussian", "link": family.links[0].name}
+    plain = not (design.absorbed or design.censoring or design.sampling_weights_column)
+    bernoulli = family.binary and (design.trials is None or design.trials.max() <= 1)
+    return Traits(
+        formula=design.formula,
+        family=family.name,
+        keywords={
+            name: value
+            for name, value in options.items()
+            if value is not None and not (isinstance(value, str) and value == defaults.get(name))
+        },
+        cells=len(design.y) * len(spec.matrix.names),
+        cluster=design.cluster_column or "",
+        n_clusters=spec.n_clusters,
+        ignores_clusters=ignores_clusters(design),
+        sampling_weights=design.sampling_weights is not None,
+        own_prior=bool(spec.prior.coefficients),
+        smooths=bool(spec.smooths),
+        fixed_variance=not (family.free or bernoulli or design.censoring or design.categories),
+        takes_groups=family.takes_groups and plain and not design.categories,
+    )

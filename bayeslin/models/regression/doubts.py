@@ -4,7 +4,9 @@ import numpy as np
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.newton import NOTABLE_SHARE
+from bayeslin.models.regression.description import ignores_clusters
 from bayeslin.models.regression.solution import Solution
+from bayeslin.models.regression.specification import Specification
 
 _DRIFT = 0.5
 """In standard errors. A 95% interval that is off centre by this much covers 92%."""
@@ -14,6 +16,17 @@ def sandwich_usable(solution: Solution) -> bool:
     """With only a few rows per coefficient, or a few clusters, robust errors are mostly noise."""
     spec = solution.spec
     return spec.n_obs >= 5 * solution.estimate.space.columns.p and not 0 < spec.n_clusters < 10
+
+
+def about_clusters(spec: Specification) -> list[str]:
+    """For any table of posterior intervals."""
+    if not ignores_clusters(spec.design):
+        return []
+    return [
+        f"These intervals ignore the {spec.n_clusters:,} clusters in "
+        f"{spec.design.cluster_column}, so they may be far too narrow. model.intervals() allows "
+        "for them, for any target, bl.effect(...) included."
+    ]
 
 
 @numerical
@@ -85,7 +98,7 @@ def about_noise(solution: Solution) -> list[str]:
     return [
         f"The model's standard error is far below the robust (sandwich) one for {_names(listed)}. "
         "The data vary more than the model allows, so its intervals will undercover. "
-        "bl.report(model) looks for one that covers."
+        "model.intervals() allows for that."
     ]
 
 
@@ -99,7 +112,7 @@ def about_centre(solution: Solution, means: Floats) -> list[str]:
     listed = [f"{solution.spec.targets.names[j]} (by {drift[j]:.1f} standard errors)" for j in off]
     return [
         f"The sample is small for this model: the posterior is predicted to be off centre for "
-        f"{_names(listed)}, so its interval may undercover. bl.report(model) measures that."
+        f"{_names(listed)}, so its interval may undercover. model.intervals() corrects that."
     ]
 
 

@@ -1,0 +1,33 @@
+"""The recommended interval of a problem's own data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.arrays import numerical
+from bayeslin.intervals.recommended import recommend
+from bayeslin.models.problem import Problem
+from bayeslin.pages.notes import note
+from bayeslin.results.intervals import Estimate
+
+
+@numerical
+def estimates_of(problem: Problem[Any], level: float) -> dict[str, Estimate]:
+    """By target. It uses no random numbers."""
+    targets = problem.targets
+    found = recommend(problem.own, targets, level)
+    ends = found.interval(targets)
+    separated = np.isnan(problem.own.errors(targets).estimate) & np.isfinite(ends.estimate)
+    parts = (ends.estimate, ends.lower, ends.upper, found.widened, found.carried, separated)
+    return {
+        name: Estimate(*(part[0, j].item() for part in parts))
+        for j, name in enumerate(targets.names)
+    }
+
+
+def interval_table(problem: Problem[Any], level: float) -> pd.DataFrame:
+    found, traits = estimates_of(problem, level), problem.traits()
+    table = pd.DataFrame(found.values(), pd.Index(found, name="target"))
+    notes = [note(each, traits) for each in found.values()]
+    return table[["estimate", "lower", "upper", "widened"]].assign(note=notes)
