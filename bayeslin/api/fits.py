@@ -10,6 +10,7 @@ from bayeslin.arguments import checked_level, one_of
 from bayeslin.diagnostics.mcmc import Health
 from bayeslin.errors import warn
 from bayeslin.files import PathLike
+from bayeslin.models.regression.doubts import about_clusters
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.fitted.predictions import KINDS
 from bayeslin.models.regression.problem import Regression
@@ -47,7 +48,7 @@ class Fit(Displayed):
         table = self._fitted.table(checked_level(level))
         for doubt in self._fitted.coverage_doubts:
             warn(doubt)
-        return table
+        return self._flagged(table)
 
     def ratios(self, level: float = 0.95) -> pd.DataFrame:
         """By coefficient, exp(coefficient): its posterior median `ratio`, `lower`, `upper`, and
@@ -58,7 +59,7 @@ class Fit(Displayed):
         >>> model.fit("fast", seed=1).ratios().round(1).loc["sex"].to_dict()
         {'ratio': 0.5, 'lower': 0.4, 'upper': 0.7, 'kind': 'odds ratio'}
         """
-        return self._fitted.ratios(checked_level(level))
+        return self._flagged(self._fitted.ratios(checked_level(level)))
 
     def smooth(self, label: str, points: Any = None, level: float = 0.95) -> pd.DataFrame:
         """A smooth term on the link scale, centred over the sample: `z`, its `mean`, and the
@@ -68,7 +69,7 @@ class Fit(Displayed):
             label: Such as `"s(age)"`, or just `"age"`.
             points: The values of z; by default, 200 across its range.
         """
-        return self._fitted.smooth(label, points, checked_level(level))
+        return self._flagged(self._fitted.smooth(label, points, checked_level(level)))
 
     def predict(
         self, new_data: Any = None, level: float = 0.95, kind: str = "mean"
@@ -87,7 +88,7 @@ class Fit(Displayed):
         0  632.7  7.5  618.0  647.3
         """
         kind = one_of("kind of prediction", kind, KINDS)
-        return self._fitted.predict(new_data, kind, checked_level(level))
+        return self._flagged(self._fitted.predict(new_data, kind, checked_level(level)))
 
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
@@ -100,7 +101,7 @@ class Fit(Displayed):
             columns: A column's name or a list; by default, all. A mapping such as
                 `{"age": (40, 60)}` gives the values to compare, the reference first.
         """
-        return self._fitted.effects(columns, checked_level(level))
+        return self._flagged(self._fitted.effects(columns, checked_level(level)))
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which holds the rows used, for `bl.load` and for ArviZ."""
@@ -137,6 +138,12 @@ class Fit(Displayed):
     def add_posterior_predictive(self) -> None:
         """Add to `idata` the group that ArviZ's predictive checks need."""
         self.idata["posterior_predictive"] = self._fitted.posterior_predictive()
+
+    def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of posterior intervals, after a warning if they ignore the clusters."""
+        for doubt in about_clusters(self._problem.spec):
+            warn(doubt)
+        return table
 
     def _fingerprint_state(self) -> list[Any]:
         """What a checkpoint compares of a fit that a study's function refers to."""

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.api.fits import Fit
-from bayeslin.arguments import checked_seed, one_of, whole
+from bayeslin.api.intervals import interval_table
+from bayeslin.arguments import checked_level, checked_seed, one_of, whole
 from bayeslin.errors import warn
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS
@@ -48,7 +49,8 @@ class Model(Displayed):
         scale: A known noise level.
         shape: A known shape (`gamma`, `negative_binomial`) or degrees of freedom (`student_t`).
         weights: A column of frequencies.
-        cluster: A column of cluster labels, for robust errors and resampling.
+        cluster: A column of cluster labels. `intervals()`, robust errors and coverage studies
+            allow for them; the posterior does not.
         sampling_weights: A column of survey or inverse-probability weights, in any unit.
         strata: A column of the strata within which rows or clusters were sampled.
 
@@ -114,6 +116,21 @@ class Model(Displayed):
     def with_data(self, data: Any, **options: Any) -> "Model":
         """The same formula and options on another table, with any `options` replaced."""
         return Model(self.formula, data, **(dict(self._problem.options) | options))
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """The interval to use. By target: `estimate`, `lower`, `upper`, `widened` and `note`.
+
+        It is the posterior's under a probability-matching prior, stretched by the factor `widened`
+        where leaving out each row, or each cluster, shows more error than the model expects. The
+        estimate is its median. It takes no seed, and sets aside any prior on the coefficients.
+        Where there is no interval its ends are NaN, and `note` says why.
+
+        >>> import bayeslin as bl
+        >>> model = bl.Model("foodexp ~ income", bl.datasets.load("engel"))
+        >>> float(model.intervals().loc["income", "estimate"].round(3))
+        0.485
+        """
+        return interval_table(self._problem, checked_level(level))
 
     def mle(self) -> Mle:
         """The maximum-likelihood estimate, with model-based and robust standard errors."""

@@ -15,6 +15,7 @@ from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.fitting import Fits, fit_batch
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.inference.nuts import Chains
+from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
 
 type Truth = str | Mapping[str, Any]
@@ -109,6 +110,10 @@ class Problem[Batch](ABC):
 
     @abstractmethod
     def description(self) -> Description: ...
+
+    def traits(self) -> Traits:
+        """What a report must know before it weighs the evidence."""
+        return Traits()
 
     @abstractmethod
     def study_identity(

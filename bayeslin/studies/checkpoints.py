@@ -34,6 +34,12 @@ class Checkpoint:
             raise self._refusal(f"cannot be read as a folder ({error.strerror})") from error
         self._study: dict[str, Any] = {}
 
+    @property
+    def from_format_1(self) -> bool:
+        """Whether bayeslin 0.1.0 began this study."""
+        manifest = self._manifest or {}
+        return manifest.get("format") == 1 or "format_1" in manifest
+
     def seed(self, given: int | None) -> int:
         """The user's seed; failing that, the stored one; failing that, a fresh one."""
         stored = self._manifest["study"].get("seed") if self._manifest else None

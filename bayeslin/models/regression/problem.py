@@ -18,6 +18,7 @@ from bayeslin.inference.nuts import Chains
 from bayeslin.models.problem import Description, Problem, Source, Truth
 from bayeslin.models.regression import description, doubts
 from bayeslin.models.regression.checking import check_input
+from bayeslin.models.regression.clustered import with_cluster_effects
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.fitted.idata import check_draws
 from bayeslin.models.regression.mle import MleFigures, mle_figures
@@ -28,6 +29,7 @@ from bayeslin.models.regression.sizes import Sizing, choose_sizes
 from bayeslin.models.regression.solution import Solution, estimates
 from bayeslin.models.regression.sources import Tabulated, fitted_truth, given_truth, resample_truth
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
 
 type Options = Mapping[str, Any]
@@ -122,11 +124,12 @@ class Regression(Problem[Sample]):
                 return self._bare(), resample_truth(self.solution)
         spec, design = self.spec, self.spec.design
         tabulated = spec.family.binary and design.trials is None and not spec.smooths
+        tabulated &= isinstance(truth, Mapping) or design.clusters is None
         problem = self if tabulated else self._unweighted()
         if isinstance(truth, Mapping):
             source = given_truth(problem.spec, truth)
         else:
-            source = fitted_truth(problem.solution)
+            source = with_cluster_effects(fitted_truth(problem.solution), problem.solution)
         if not tabulated or design.weights is None:
             return problem._bare(), source
         rows = np.arange(len(design.y))
@@ -169,6 +172,9 @@ class Regression(Problem[Sample]):
         spec, fallback = self.spec, fitted and self.solution.posterior.fallback
         priors = description.priors(spec, fallback)
         return Description(description.headline(spec), priors, description.remarks(spec))
+
+    def traits(self) -> Traits:
+        return description.traits(self.spec, self.options)
 
     def identity(self) -> dict[str, Any]:
         """What the user chose. Nothing computed, which could vary by machine."""
