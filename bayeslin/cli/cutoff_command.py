@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayeslin.cli import reading
 from bayeslin.cli.outputs import refuse_unsafe
 from bayeslin.errors import InputError, unknown
 from bayeslin.files import replacing
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bayeslin.arrays import Floats
     from bayeslin.cutoff import Selection
 
@@ -29,6 +32,11 @@ def cutoff(
     level: Annotated[float, typer.Option(help="The level of the plug-in interval.")] = 0.95,
     plot: Annotated[Path | None, typer.Option(help="Draw the path to a PNG, SVG or PDF.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write the result here.")] = None,
+    sheet: reading.Sheet = None,
+    skip: reading.Skip = None,
+    sep: reading.Sep = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
 ) -> None:
     """Choose how many noisy terms to add up, and estimate their true sum."""
     from bayeslin.cutoff import select
@@ -37,7 +45,8 @@ def cutoff(
     _check_outputs(data, plot, json_file)
     noise = sigma if sigma == "estimate" else _parsed("sigma", sigma, float, "estimate")
     points = None if depth == "unlimited" else _parsed("depth", depth, int, "unlimited")
-    y, *given = _read_columns(data, [column] if weights is None else [column, weights])
+    table = reading.read(data, sheet, skip, sep, decimal, encoding)
+    y, *given = _read_columns(table, [column] if weights is None else [column, weights])
     factors = given[0] if given else None
     chosen = select(y, noise, rule=rule, depth=points, h=h, power=power, weights=factors)
     lower, upper = chosen.interval(level)
@@ -73,13 +82,12 @@ def _parsed[Number: (int, float)](name: str, text: str, kind: type[Number], word
         raise InputError(f"--{name} must be {wanted}, or {word!r}; got {text!r}.") from None
 
 
-def _read_columns(data: Path, names: list[str]) -> "list[Floats]":
+def _read_columns(table: "pd.DataFrame", names: list[str]) -> "list[Floats]":
     """The columns, down to the first one's last number: it may be shorter than its table."""
     import numpy as np
 
-    from bayeslin.data.tables import numeric_column, read_table
+    from bayeslin.data.tables import numeric_column
 
-    table = read_table(data)
     columns = [numeric_column(table, name) for name in names]
     filled = np.flatnonzero(~np.isnan(columns[0]))
     if not len(filled):

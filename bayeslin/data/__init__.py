@@ -6,6 +6,7 @@ from bayeslin.data.groups import Absorbed, Grouping
 from bayeslin.data.rank import independent_columns
 from bayeslin.data.records import Design, Rows, SmoothTerm
 from bayeslin.data.response import Censoring
+from bayeslin.data.tables import read
 
 __all__ = [
     "Absorbed",
@@ -16,5 +17,6 @@ __all__ = [
     "SmoothTerm",
     "build_design",
     "independent_columns",
+    "read",
     "tables",
 ]

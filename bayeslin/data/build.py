@@ -1,7 +1,7 @@
 """From a formula and a table to a `Design`."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.data import limits
-from bayeslin.data.columns import Column, Labels, Values, read_column
+from bayeslin.data.coded import decoded, value_labels
+from bayeslin.data.columns import Column, Labels, Values
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
 from bayeslin.data.formula import Formula, Random, Smooth, read_formula
 from bayeslin.data.groups import Absorbed, Grouping, crossed
 from bayeslin.data.matrix import Layout, evaluate_variables, model_matrix
-from bayeslin.data.quoting import tidy
 from bayeslin.data.rank import full_rank_factor
 from bayeslin.data.records import Design, SmoothTerm, read_trials, total_offset
-from bayeslin.data.response import check_counts, read_censoring, read_ordered, read_response
-from bayeslin.data.tables import find_column, read_table
+from bayeslin.data.response import read_censoring, read_ordered, read_response
+from bayeslin.data.roles import check_roles, check_sampling, read_columns, read_weights, with_column
+from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError
 
 
@@ -56,11 +56,11 @@ def build_design(
             "formula comes first; on the command line, the data."
         )
     table = read_table(data)
-    table, weights_column = _with_column(table, weights, "weights")
-    table, cluster_column = _with_column(table, cluster, "cluster")
-    table, sampling_column = _with_column(table, sampling_weights, "sampling_weights")
-    table, strata_column = _with_column(table, strata, "strata")
-    _check_sampling(weights_column, sampling_column, strata_column)
+    table, weights_column = with_column(table, weights, "weights")
+    table, cluster_column = with_column(table, cluster, "cluster")
+    table, sampling_column = with_column(table, sampling_weights, "sampling_weights")
+    table, strata_column = with_column(table, strata, "strata")
+    check_sampling(weights_column, sampling_column, strata_column)
     weighting = [name for name in (weights_column, sampling_column) if name is not None]
     grouping = [name for name in (cluster_column, strata_column) if name is not None]
     others = (name for name in table.columns if name not in (*weighting, *grouping))
@@ -73,13 +73,14 @@ def build_design(
         status=parts.status and _stored(parts.status, table),
         terms=((), *filter(None, parts.terms)) if implied else parts.terms,
     )
-    _check_roles(parts, (*weighting, *grouping), binary=binary)
+    check_roles(parts, (*weighting, *grouping), binary=binary)
 
-    columns = _read_columns(table, parts, weighting, grouping)
+    table = decoded(table, parts, weighting, binary=binary, ordered=ordered)
+    columns = read_columns(table, parts, weighting, grouping)
     dropped = {name: np.flatnonzero(c.blank) for name, c in columns.items() if c.blank.any()}
     weight = None
     for name in weighting:
-        weight = _weights(columns[name], name, frequencies=name == weights_column)
+        weight = read_weights(columns[name], name, frequencies=name == weights_column)
         if not weight.all():
             dropped[name] = np.flatnonzero(weight == 0)
 
@@ -88,6 +89,8 @@ def build_design(
         if ordered:
             return scope, read_ordered(parts.response, scope).codes.astype(float), None, None
         y, event = read_response(parts.response, scope, binary=binary and parts.trials is None)
+        if binary and parts.trials is None:
+            event = event or value_labels(table, parts.response.label).get(1)
         return scope, y, event, read_trials(parts, scope)
 
     scope, y, event, trials = kept()
@@ -96,6 +99,14 @@ def build_design(
         label = parts.trials.label
         dropped[label] = np.union1d(dropped.get(label, scope.rows[:0]), scope.rows[empty])
         scope, y, event, trials = kept()
+
+    if parts.trials is not None and trials is not None and (y > trials).any():
+        row = (y > trials).argmax()
+        raise InputError(
+            f"There are more successes than trials in row {scope.rows[row] + 1}: "
+            f"{parts.response.label} is {y[row]:g}, and {parts.trials.label} is {trials[row]:g}. "
+            "Give the number of attempts, not of failures, or correct the row."
+        )
 
     n = len(y)
     values = evaluate_variables(parts, scope)
@@ -132,7 +143,7 @@ def build_design(
         event=event,
         categories=read_ordered(parts.response, scope).levels if ordered else (),
         y=y,
-        censoring=parts.status and read_censoring(parts.status, parts.side, scope),
+        censoring=read_censoring(parts.status, parts.side, scope) if parts.status else None,
         trials=trials,
         offset=offset,
         weights=scope.weights,
@@ -159,106 +170,12 @@ def _like_formula(value: object) -> bool:
     return isinstance(value, str) and "~" in value[1:]
 
 
-def _with_column(table: pd.DataFrame, given: Any, role: str) -> tuple[pd.DataFrame, str | None]:
-    """The table and the name of the column that plays `role`, which is added if it is an array."""
-    if given is None or isinstance(given, str):
-        return table, given and tidy(given)
-    if isinstance(given, pd.Series):
-        if not given.index.equals(table.index) and not set(given.index).isdisjoint(table.index):
-            raise InputError(
-                f"{role} has another index than the table, so its rows could be paired by label "
-                "or by position. Put it in the table, and give the column's name."
-            )
-        given = given.array
-    try:
-        shape = np.shape(given)
-    except ValueError:
-        shape = ()
-    if shape != (len(table),):
-        raise InputError(
-            f"{role} must be a column's name, or one value for each of the {len(table):,} rows; "
-            f"got {type(given).__name__} of shape {shape}."
-        )
-    name = f"({role})"
-    while name in table.columns:
-        name = f"({name})"
-    return table.assign(**{name: pd.Series(given).array}), name
-
-
 def _stored(expression: Expression, table: pd.DataFrame) -> Expression:
     """The column that `Design.with_response` stored in the expression's place, if there is one."""
     name = expression.label
     if expression.is_column or name not in table.columns:
         return expression
     return Expression(name, ast.Call(ast.Name("Q"), [ast.Constant(name)], []), (name,))
-
-
-def _check_sampling(weights: str | None, sampling: str | None, strata: str | None) -> None:
-    if weights is not None and sampling is not None:
-        raise InputError(
-            "Give weights= or sampling_weights=, not both. Repeat each row by its frequency, and "
-            "keep sampling_weights=."
-        )
-    if strata is not None and sampling is None:
-        raise InputError(
-            "strata= describes how a survey was sampled, and needs sampling_weights= (all 1, if "
-            "they are equal). The strata of a Cox model or of matched sets go after a bar: ~ x | g."
-        )
-
-
-def _check_roles(parts: Formula, roles: Sequence[str], *, binary: bool) -> None:
-    if not parts.terms:
-        raise InputError("The formula has no linear term. Keep the intercept, or add a column.")
-    if parts.absorbed and parts.terms == ((),) and not parts.smooths:
-        raise InputError("The absorbed effects leave nothing to estimate. Add a term before the |.")
-    if parts.trials is not None and not binary:
-        raise InputError(
-            f"{parts.trials.label} needs family='binomial'. For counts with an exposure, "
-            "add offset(log(exposure)) on the right instead."
-        )
-    taken = (*parts.predictors, *parts.grouping_columns, *roles)
-    for side in filter(None, (parts.response, parts.status)):
-        if len(side.columns) == 1 and side.columns[0] in taken:
-            raise InputError(
-                f"{side.columns[0]!r} is the response, so it cannot also be a predictor, weight, "
-                "group or cluster."
-            )
-
-
-def _read_columns(
-    table: pd.DataFrame, parts: Formula, weighting: Sequence[str], grouping: Sequence[str]
-) -> dict[str, Column]:
-    left = [side for side in (parts.response, parts.trials, parts.status) if side is not None]
-    measured = [*(column for side in left for column in side.columns), *parts.predictors]
-    grouping = [*parts.grouping_columns, *grouping]
-    declared = [v.argument for v in (*left, *parts.variables) if v.function == "C"]
-    factors = {variable.columns[0] for variable in declared if variable.is_column}
-    factors.update(name for name in grouping if name not in measured)
-    return {
-        name: read_column(find_column(table, name), name, as_factor=name in factors)
-        for name in dict.fromkeys((*measured, *weighting, *grouping))
-    }
-
-
-def _weights(column: Column, name: str, *, frequencies: bool) -> Floats:
-    """The weights, with 0 for a blank."""
-    if isinstance(column.values, Labels):
-        raise InputError(f"The weights {name!r} must be numbers, not labels. Convert the column.")
-    weights = np.where(column.blank, 0.0, column.values)
-    if frequencies:
-        check_counts(
-            weights,
-            f"The weights {name!r}",
-            Scope({}, np.arange(len(weights))),
-            "They are frequencies, the times that each row occurred. For survey or "
-            "inverse-probability weights, use sampling_weights=.",
-        )
-    elif (bad := (weights < 0) | (weights > limits.MAX_MAGNITUDE)).any():
-        raise InputError(
-            f"The sampling weights {name!r} must be from 0 to {limits.MAX_MAGNITUDE:g}; row "
-            f"{bad.argmax() + 1} has {weights[bad.argmax()]:g}. Correct it, or leave it blank."
-        )
-    return weights
 
 
 def _kept_rows(
@@ -289,7 +206,7 @@ def _kept_rows(
 
 def _single_precision(table: pd.DataFrame, names: tuple[str, ...]) -> list[int]:
     """Which coefficients are plain columns stored as float32, as Stata does by default."""
-    short = {k for k, t in table.dtypes.items() if t.kind == "f" and t.itemsize < 8}
+    short = {k for k, t in table.dtypes.items() if t.kind == "f" and getattr(t, "itemsize", 8) < 8}
     return [j for j, name in enumerate(names) if name in short]
 
 

@@ -21,7 +21,9 @@ from bayeslin.errors import InputError
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 
 _NUMERAL = re.compile(r"[-+\u2212($€£¥\s]*[.,]?[0-9][0-9.,'\s]*([eE][-+]?\d+)?[%$€£¥)\s]*")
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|(.* days?,? )?(\d\d|\d+:\d\d):\d\d(\.\d+)?"
+)
 _MEASUREMENT = re.compile(r"(\W*|[A-Z]{3} )\d[\d.,:\s]*[^\d]*")
 # What copying from a page or a terminal leaves on a label.
 _DEBRIS = re.compile(r"</?[a-z]+>|\*\*|\x1b\[[\d;]*m|\s|\.$")
@@ -105,6 +107,7 @@ def read_column(
     user has asked for a factor (`as_factor`). `known` labels, those of a fitted model, are never
     taken for blanks.
     """
+    series = _ordinary(series, as_factor=as_factor, known=known)
     dtype = series.dtype
     if dtype.kind in "biuf":
         if isinstance(dtype, np.dtype):
@@ -124,7 +127,7 @@ def read_column(
         raise InputError(f"Column {name!r} holds lists or records, not single values.") from error
     cells = distinct.tolist()
     if declared:
-        # Stata gives a measurement with one labelled code, 99 = "refused", as such a mixture.
+        # pandas reads Stata's measurement with one labelled code, 99 = "refused", as a mixture.
         declared = not distinct.inferred_type.startswith("mixed")
     elif known is None and (numbers := _object_numbers(codes, cells, name)) is not None:
         return numbers
@@ -139,6 +142,30 @@ def read_column(
     if not (declared or as_factor) and levels:
         _refuse_false_factor(codes, tuple(position), name, timed=dtype.kind in "mM")
     return column
+
+
+def _ordinary(series: pd.Series, *, as_factor: bool, known: Iterable[str] | None) -> pd.Series:
+    """A sparse, Arrow-coded or Decimal column in the usual type that loses nothing."""
+    if isinstance(series.dtype, pd.SparseDtype):
+        return series.sparse.to_dense()
+    if getattr(getattr(series.dtype, "pyarrow_dtype", None), "ordered", False):
+        return series.array.__arrow_array__().to_pandas()
+    if as_factor and series.dtype == object and pd.api.types.infer_dtype(series) == "decimal":
+        # As codes, 1.1 and 1.10 differ, though they are equal as numbers.
+        texts = series.map(str, na_action="ignore")
+        fitted = known is not None and texts.isin(list(known)).any()
+        if (
+            fitted
+            or texts.nunique() > series.nunique()
+            or series.dropna().abs().max() >= limits.MAX_WHOLE
+        ):
+            return texts
+    return series
+
+
+def with_sorted_levels(series: pd.Series) -> pd.Series:
+    """For a categorical whose levels come in the order of the rows, which must not matter."""
+    return series.cat.reorder_categories(sorted(series.cat.categories))
 
 
 def _floats(values: NDArray[Any], blank: Mask, name: str) -> Column:
@@ -198,7 +225,8 @@ def _refuse_false_factor(codes: Ints, levels: tuple[str, ...], name: str, *, tim
         raise InputError(
             f"Column {name!r} holds numbers as text, such as {listed(marked or levels, 3)}. Store "
             "them as plain numbers: a point for decimals, and no thousands separators, currency "
-            f"or percent signs. {keep}"
+            "or percent signs. For a file, set decimal, in bl.read or on the command line, if the "
+            f"mark is in doubt. {keep}"
         )
     if most(numeral) or (numeral.sum() > _MANY and 2 * numeral.sum() > len(levels)):
         row = int(((codes >= 0) & ~numeral[codes]).argmax())

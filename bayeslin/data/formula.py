@@ -20,6 +20,8 @@ from bayeslin.errors import InputError
 type Term = tuple[Expression, ...]
 
 _MAX_PRODUCTS = 50_000
+# What a first column without a name is called: R and pandas write their row numbers there.
+_ROW_NUMBERS = ("", "Unnamed: 0")
 _SPECIAL = ("s", "offset", "trials", "event")
 
 
@@ -119,7 +121,7 @@ def _without_dot(formula: str, columns: Iterable[str]) -> str:
                 taken.update(expression.columns)
     if not dots:
         return formula
-    rest = [quote(column) for column in columns if column not in taken]
+    rest = [quote(column) for column in columns if column not in (*taken, *_ROW_NUMBERS)]
     if len(dots) > 1 or not rest:
         raise InputError(
             "A formula may have one '.', for the table's other columns, if it has any."

@@ -28,6 +28,10 @@ def within(limit: int, found: int, what: str, way_out: str) -> None:
         )
 
 
+def check_file_size(size: int) -> None:
+    within(MAX_FILE_BYTES, size, "it holds {} bytes", "Keep the columns you need.")
+
+
 def check_table_size(rows: int, columns: int) -> None:
     within(MAX_ROWS, rows, "The table has {} rows", "Take a sample, or use frequency weights.")
     within(MAX_TABLE_COLUMNS, columns, "The table has {} columns", "Keep those that you need.")

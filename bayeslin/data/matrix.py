@@ -95,7 +95,7 @@ def model_matrix(
     if not widths and all(len(term) < 2 for term in terms):
         # Nothing to code. formulaic would add 0.3 to 1.6 ms to each replicate of a grid.
         x = np.stack([used[term[0]] if term else np.ones(n) for term in terms], axis=1)
-        names = [(term[0].label if term else "Intercept",) for term in terms]
+        names: list[tuple[str, ...]] = [(term[0].label if term else "Intercept",) for term in terms]
     else:
         x, names = _coded(terms, used, factors, n, _CELLS_AT_ONCE // least)
     layout = Layout(dict(zip(terms, names, strict=True)), factors)

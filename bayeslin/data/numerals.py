@@ -4,6 +4,7 @@
 do not, the column stays text, and is refused with that reason if a formula uses it.
 """
 
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -14,39 +15,42 @@ from bayeslin.data.columns import BLANKS
 _BLANKS = pa.array(sorted({*BLANKS, "null", "na", "NAN"}))
 _MINUS = "\u2212"
 _SPACES = " '\u2019\xa0\u202f\u2009"
+_THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 
 
-def _pattern(decimal: str, thousands: str) -> str:
-    digits = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+)"
-    return rf"^[-+{_MINUS}]?({digits}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
-
-
-_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-
-
-def typed_columns(columns: list[pa.ChunkedArray], separator: str | None) -> list[Any]:
+def typed_columns(columns: list[pa.ChunkedArray], sep: str | None, decimal: str) -> list[Any]:
     """Each column as numbers or booleans if all its cells are such, and otherwise as text."""
     cells = [pc.if_else(pc.is_in(column, _BLANKS), None, column) for column in columns]
-    plain = [_cast(column, pa.float64()) for column in cells]
-    marks = [_marks(column, read is not None) for column, read in zip(cells, plain, strict=True)]
+    plain = [None if decimal == "," else _cast(column, pa.float64()) for column in cells]
+    marks = [
+        "".join(m for m in decimal or ".," if (m == "." and read is not None) or _reads(column, m))
+        for column, read in zip(cells, plain, strict=True)
+    ]
     attested = {found for found in marks if len(found) == 1}
-    points_usual = separator in (",", None) or (separator != ";" and "," not in attested)
+    points_usual = sep in (",", None) or (sep != ";" and "," not in attested)
     typed = []
     for text, column, numbers, found in zip(columns, cells, plain, marks, strict=True):
         if len(found) == 2 and _has(column, "[.,]"):
             settled = "".join(attested) if len(attested) == 1 else ""
             found = "." if numbers is not None and points_usual else settled
-        elif found == "," and separator == "," and "." in attested:
+        elif found == "," and sep == "," and "." in attested:
             found = ""  # Beside decimal points, a quoted "1,2" is more likely a list.
-        if not found:
-            typed.append(_booleans_or_text(column, text))
-            continue
-        if numbers is None or found == ",":
-            column = _normalised(column, found[0])
+        if found and (numbers is None or found == ","):
+            for old, new in ((_THOUSANDS[found[0]], ""), (",", "."), (_MINUS, "-")):
+                column = pc.replace_substring_regex(column, old, new)
             numbers = pc.cast(column, pa.float64())
-        whole = None if column.null_count else _cast(column, pa.int64())
-        typed.append((numbers if whole is None else whole).to_numpy().copy())
+        typed.append(_numbers(column, numbers) if found else _booleans_or_text(column, text))
     return typed
+
+
+def _numbers(cells: pa.ChunkedArray, floats: pa.ChunkedArray) -> Any:
+    if not cells.null_count and (whole := _cast(cells, pa.int64())) is not None:
+        return whole.to_numpy().copy()
+    # Floats would merge the codes 1.1 and 1.10, or long ones. Decimals serve as codes or numbers.
+    dotted = pc.unique(cells.filter(pc.match_substring_regex(cells, r"^\d+\.\d?[1-9]0{0,2}$")))
+    if _has(cells, r"^\d{16,}$") or len(dotted) > len(pc.unique(pc.cast(dotted, pa.float64()))):
+        return cells.to_pandas().map(Decimal, na_action="ignore")
+    return floats.to_numpy().copy()
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -61,22 +65,12 @@ def _has(column: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
-def _marks(column: pa.ChunkedArray, is_plain: bool) -> str:
-    """The decimal marks under which every cell is a number."""
-
-    def reads(mark: str) -> bool:
-        return all(
-            pc.all(pc.match_substring_regex(part, _PATTERNS[mark]), min_count=0).as_py()
-            for part in (column[:100], column)
-        )
-
-    return ("." if is_plain or reads(".") else "") + ("," if reads(",") else "")
-
-
-def _normalised(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    thousands = "," if mark == "." else "."
-    column = pc.replace_substring_regex(column, f"[{thousands}{_SPACES}]", "")
-    return pc.replace_substring(pc.replace_substring(column, ",", "."), _MINUS, "-")
+def _reads(column: pa.ChunkedArray, mark: str) -> bool:
+    """Whether every cell is a number with this decimal mark."""
+    digits = rf"(\d+|[1-9]\d{{0,2}}({_THOUSANDS[mark]}\d{{3}})+)"
+    pattern = rf"^[-+{_MINUS}]?({digits}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    matches = (pc.match_substring_regex(part, pattern) for part in (column[:100], column))
+    return all(pc.all(found, min_count=0).as_py() for found in matches)
 
 
 def _booleans_or_text(cells: pa.ChunkedArray, text: pa.ChunkedArray) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.data.coded import as_named, value_labels
 from bayeslin.data.columns import Labels, Values, label, read_column
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
@@ -205,7 +206,9 @@ class Design:
         fitted = self.table[name].dtype
         values: Values
         if isinstance(fitted, pd.CategoricalDtype):
-            series = find_column(table, name)
+            series = (
+                as_named(table, name) if value_labels(table, name) else find_column(table, name)
+            )
             values, blank = read_column(series, name, as_factor=True, known=fitted.categories)
             if not isinstance(values, Labels):
                 codes, distinct = pd.factorize(values)

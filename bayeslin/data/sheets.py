@@ -1,79 +1,85 @@
 """From a grid of text cells, as a person laid it out, to its header and the rows that count."""
 
 import re
-from collections import Counter
 from functools import reduce
+from statistics import multimode
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.data import limits
 from bayeslin.data.columns import BLANKS, listed
 from bayeslin.data.numerals import typed_columns
 from bayeslin.errors import InputError
 
 SAMPLE_ROWS = 200
 
-_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?")
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|mean|average):?", re.I)
+_MISSING = BLANKS - {""}
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d([\d.,'\s]*[\d.])?([eE][-+]?\d+)?")
+_TOTAL = r"(?i)^((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|mean|average):?$"
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def find_header(rows: list[list[str]]) -> int | None:
-    """Which of a sheet's first rows holds the column names, below any title or export details.
+def usual_width(rows: list[list[str]]) -> int:
+    return max(multimode(map(len, rows)), default=0)
 
-    It is the fullest row in the last run of rows before the numbers start.
+
+def find_header(rows: list[list[str]], *, first: bool) -> int:
+    """Which of a sheet's top rows holds the column names, below any title or export details.
+
+    It is the `first` one with a cell, or else the fullest in the last run before the numbers.
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
-    if not widths:
-        return None
-    width = max(widths, key=lambda width: (widths[width], width))
-    wide = [k for k, row in enumerate(rows) if len(row) == width and filled[k]]
-    numbers = np.array([[is_number(cell) for cell in rows[k]] for k in wide])
+    if not (used := [k for k, count in enumerate(filled) if count]):
+        raise InputError("it is empty, or all its rows are skipped.")
+    width = usual_width([rows[k] for k in used])
+    wide = [k for k in used if len(rows[k]) == width]
+    numbers = np.array([[is_number(c) or c in _MISSING for c in rows[k]] for k in wide])
     numeric = 2 * numbers.sum(axis=0) >= len(wide)
-    is_data = 2 * numbers[:, numeric].sum(axis=1) > numeric.sum()
-    start = int(is_data.argmax())
-    above = [k for k in wide[:start] if 2 * filled[k] >= filled[wide[start]]]
-    if not numeric.any():
-        return max(wide[:10], key=filled.__getitem__)
-    if not above:
-        # Names may be numbers too, such as years, but not all of them.
-        return wide[start] if numbers[start].sum() < filled[wide[start]] else None
-    wordy = [k for k in above if not {cell.strip() for cell in rows[k]} <= BLANKS] or above
-    most = max(filled[k] for k in wordy)
-    fullest = [k for k in wordy if filled[k] == most]
-    header = fullest.pop()
-    while fullest and fullest[-1] == header - 1:
-        header = fullest.pop()
-    return header
+    if first or not numeric.any():
+        return used[0] if first else max(wide[:10], key=filled.__getitem__)
+    start = int((2 * numbers[:, numeric].sum(axis=1) > numeric.sum()).argmax())
+    top, named = wide[start], not numbers[start].all()
+    most = max((filled[k] for k in wide[:start]), default=0)
+    if 2 * most >= filled[top]:
+        fullest = {k for k in wide[:start] if filled[k] == most}
+        return max(k for k in fullest if k - 1 not in fullest)
+    # Names may be numbers too, such as years, unless all are or a shorter header stands above.
+    if top - 1 in used and len(rows[top - 1]) < width and (filled[top - 1] > 1 or not named):
+        return top - 1
+    if not named:
+        raise InputError("no row of column names stands above the data. Add one, or set skip.")
+    return top
 
 
 def to_table(
-    names: list[str], columns: list[pa.ChunkedArray], *, separator: str | None
+    names: list[str], columns: list[pa.ChunkedArray], sep: str | None, decimal: str, source: str
 ) -> pd.DataFrame:
     """The cells under the header as typed columns, without empty rows or empty nameless columns.
 
     A lone column keeps its blanks down to its last value: in a sequence, their places matter.
     """
+    limits.check_table_size(len(columns[0]), len(columns))
     columns = [_trimmed(column) for column in columns]
     filled = [pc.not_equal(column, "") for column in columns]
     in_use = reduce(pc.or_, filled)
     used = [k for k, name in enumerate(names) if name.strip() or pc.any(filled[k]).as_py()]
-    names = [names[k].strip() or f"column {k + 1}" for k in used]
     if len(used) == 1:
         in_use = np.logical_or.accumulate(in_use.to_numpy()[::-1])[::-1]
     columns = [columns[k].filter(in_use) for k in used]
     if not len(columns[0]):
-        raise InputError("it has column names but no rows of data.")
+        raise InputError(f"it has column names but no rows of data. {source}")
     _refuse_second_header(columns)
-    table = pd.DataFrame(dict(enumerate(typed_columns(columns, separator))), copy=False)
+    table = pd.DataFrame(dict(enumerate(typed_columns(columns, sep, decimal))), copy=False)
     _refuse_totals(table)
-    return table.set_axis(names, axis=1)
+    table.attrs["source"] = source
+    return table.set_axis([names[k].strip() or f"Unnamed: {j}" for j, k in enumerate(used)], axis=1)
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -96,17 +102,25 @@ def _refuse_second_header(columns: list[pa.ChunkedArray]) -> None:
 
 
 def _refuse_totals(table: pd.DataFrame) -> None:
-    """A last row of totals would pass for one very large observation."""
-    sums, named = [], False
-    for _, column in table.items():
-        last, rest = column.iloc[-1], column.iloc[:-1]
-        if isinstance(last, str):
-            named |= bool(_TOTAL.fullmatch(last)) and not (rest == last).any()
-        elif column.dtype.kind in "if" and not np.isnan(last):
-            with np.errstate(all="ignore"):
-                total, several = rest.sum(), (rest.abs() > 0).sum() >= 5
-            sums.append(several and last != 0 and np.isclose(last, total, rtol=1e-6, atol=0))
-    if len(table) > 1 and (named or sum(sums) > max(1, len(sums) / 2)):
-        raise InputError(
-            f"its last row (row {len(table)}) holds totals, not data. Remove that row."
-        )
+    """A row of totals would pass for one very large observation."""
+    numbers = table.select_dtypes("number").fillna(0).to_numpy(float).T
+    last = max((np.flatnonzero(x).max(initial=0) for x in numbers), default=0)
+    with np.errstate(all="ignore"):
+        sums = (_is_sum(x, np.zeros(len(x), int), 5) for x in numbers)
+        votes = sum((hits for hits in sums if hits.sum() == 1), np.zeros(len(table)))
+        found = votes > max(1, len(numbers) / 2)
+        for _, column in table.select_dtypes(exclude=["number", "bool"]).items():
+            named = column.isin([c for c in column.unique() if re.match(_TOTAL, str(c))]).to_numpy()
+            # "Total" is also a kind of surgery, so a name needs sums, or to be the last row alone.
+            found[last] |= last > 0 and named[last] and (column == column[last]).sum() == 1
+            for blocks in (named.cumsum(), named[::-1].cumsum()[::-1]) if named.any() else ():
+                if any(2 * (_is_sum(x, blocks, 2) & named).sum() > named.sum() for x in numbers):
+                    found |= named
+    if found.any():
+        raise InputError(f"row {found.argmax() + 1} holds totals, not data. Remove all such rows.")
+
+
+def _is_sum(x: Floats, blocks: Ints, least: int) -> Mask:
+    """Whether each number is the sum of the others in its block, `least` of which are not zero."""
+    total, count = np.bincount(blocks, x)[blocks], np.bincount(blocks, x != 0)[blocks]
+    return (np.abs(2 * x - total) < 1e-6 * np.abs(x)) & (count > least)

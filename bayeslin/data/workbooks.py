@@ -1,47 +1,59 @@
-"""How far a sheet reaches, found without loading it.
-
-The reader allocates the whole rectangle up to the last value, so one stray cell in a far corner
-of a tiny file would exhaust the memory.
-"""
+"""One sheet of a workbook as a table."""
 
 import re
 from pathlib import Path
-from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile, is_zipfile
 
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
 from bayeslin.data import limits
-
-# A cell that only carries a format closes itself, and the reader skips it.
-_FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
-_CHUNK = 2**22
-
-
-def check_extent(path: Path, sheet: str) -> None:
-    """Refuse a sheet of an `.xlsx` or `.xlsm` file whose values span too many cells."""
-    if not is_zipfile(path):
-        return
-    with ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            return
-        rows, columns, rest = 0, 0, b""
-        with archive.open(_member(archive, sheet)) as stream:
-            while chunk := stream.read(_CHUNK):
-                if cells := _FILLED.findall(rest + chunk):
-                    letters, numbers = map(set, zip(*cells, strict=True))
-                    rows = max(rows, *map(int, numbers))
-                    columns = max(columns, *map(_column_number, letters))
-                    limits.check_sheet_size(rows, columns)
-                rest = chunk[-200:]
+from bayeslin.data.columns import listed, plain
+from bayeslin.data.sheets import SAMPLE_ROWS, find_header, to_table
+from bayeslin.errors import InputError, unknown
 
 
-def _member(archive: ZipFile, sheet: str) -> str:
-    sheets = fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    entry = next(each.attrib for each in sheets if each.get("name") == sheet)
-    key = next(value for name, value in entry.items() if name.endswith("}id"))
-    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
-    return "xl/" + target.removeprefix("/").removeprefix("xl/")
+def read_workbook(
+    path: Path, sheet: str | int | None = None, skip: int | None = None, decimal: str = ""
+) -> pd.DataFrame:
+    merges = _lists_merges(path)
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        names = book.sheet_names
+        if sheet is not None and sheet not in (*names, *range(len(names))):
+            raise unknown("sheet", sheet, names)
+        shown = [m.name for m in book.sheets_metadata if m.visible == SheetVisibleEnum.Visible]
+        for name in shown if sheet is None else [names[sheet] if isinstance(sheet, int) else sheet]:
+            found = book.get_sheet_by_name(name, load_merged_cells=merges)
+            if found.height:
+                break
+    limits.check_sheet_size(found.total_height, found.total_width)
+    grid = found.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in found.merged_cell_ranges if merges else ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    rows = [[_text(cell, decimal or ".") for cell in row] for row in grid[skip:]]
+    header = find_header(rows[:SAMPLE_ROWS], first=skip is not None)
+    source = (
+        f"The header was taken to be row {(skip or 0) + header + 1} of the sheet {name!r}, among "
+        f"{listed(names, 30)}. Set sheet or skip, in bl.read or on the command line, for another."
+    )
+    columns = [pa.chunked_array([c[1:]], pa.string()) for c in zip(*rows[header:], strict=True)]
+    return to_table(rows[header], columns, None, decimal, source)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+def _text(cell: object, decimal: str) -> str:
+    """str() of a float gives back that float exactly, so cells can take the same path as text."""
+    return str(plain(cell)).replace(".", decimal) if isinstance(cell, float) else str(cell)
+
+
+def _lists_merges(path: Path) -> bool:
+    """calamine cannot list the merged cells of an OpenDocument file, so any there are refused."""
+    content = b""
+    if is_zipfile(path):
+        with ZipFile(path) as archive:
+            limits.check_file_size(sum(member.file_size for member in archive.infolist()))
+            content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    if re.search(rb'number-rows-spanned="(?!1")', content):
+        raise InputError("it has cells merged across rows. Save it as .xlsx.")
+    return not content

@@ -50,7 +50,9 @@ def names() -> tuple[str, ...]:
 def load(name: str) -> pd.DataFrame:
     """A fresh copy of a data set, such as `load("nhefs")`."""
     path = Path(__file__).with_name(f"{one_of('data set', name, _ABOUT)}.csv")
-    return read_table(path)
+    table = read_table(path)
+    table.attrs.clear()  # Its advice on how to read the file is of no use here.
+    return table
 
 
 def describe(name: str) -> str:

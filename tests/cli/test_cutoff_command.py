@@ -81,3 +81,10 @@ def test_the_figure_marks_the_choice_on_the_path_and_at_the_criterions_minimum(r
     assert top.lines[1].get_xydata()[0] == pytest.approx([chosen.cutoff[1], chosen.estimate[1]])
     assert bottom.lines[1].get_ydata()[0] == bottom.lines[0].get_ydata().min()
     assert top.get_title().startswith(r"\$y\$")
+
+
+def test_the_reading_options_reach_the_file(command):
+    terms = [1200, 2300, 1100, 1050, 1020, 1010]
+    text = "y\nnot this\nk\ty\n" + "".join(f"1\t{term / 1000:.3f}\n" for term in terms)
+    printed = command(text, "--sigma 1 --skip 2 --sep tab --decimal , --encoding ascii")
+    assert printed == command("y\n" + "\n".join(map(str, terms)), "--sigma 1")

@@ -218,7 +218,7 @@ def test_the_table_gives_the_design_again_even_through_parquet_or_pickle(data, t
 
 
 def test_new_rows_bring_their_own_offset_trials_and_index(data):
-    design = build_design("k | trials(f) ~ g + s(x) + offset(log(t))", data, binary=True)
+    design = build_design("I(0 * k) | trials(f) ~ g + s(x) + offset(log(t))", data, binary=True)
     new = pd.DataFrame({"g": ["mid"], "x": [9.0], "t": [np.e]}, index=["Ann"])
     rows = design.encode(new)
     assert (rows.x.tolist(), rows.offset.tolist(), rows.trials) == ([[1, 0, 1]], [1], None)
