@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bayeslin.api.plans import plan
     from bayeslin.api.reports import report
     from bayeslin.api.storage import load
+    from bayeslin.data.tables import read
     from bayeslin.results.checks import Check
     from bayeslin.results.coverages import Coverage
     from bayeslin.results.mle import Mle
@@ -46,6 +47,7 @@ __all__ = [
     "plan",
     "plots",
     "priors",
+    "read",
     "report",
     "scenarios",
     "sequence",
@@ -67,6 +69,7 @@ _HOMES = {
     "api.grids": ("Study", "study"),
     "api.calibrations": ("calibration",),
     "api.storage": ("load",),
+    "data.tables": ("read",),
     "api.plans": ("plan",),
     "targets.at": ("at",),
     "targets.contrast": ("contrast",),

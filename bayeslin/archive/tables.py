@@ -24,6 +24,7 @@ def store(design: Design, into: Contents) -> None:
     into.facts.update(
         formula=design.formula,
         columns=columns,
+        ordered=[name for name, kind in design.table.dtypes.items() if getattr(kind, "ordered", 0)],
         event=design.event,
         dropped=list(design.dropped),
         n_dropped=design.n_dropped,
@@ -36,7 +37,10 @@ def restore(stored: Contents, build: Callable[[str, Any], Design]) -> Design:
     table: dict[str, Any] = {}
     for k, (name, levels) in enumerate(facts["columns"].items()):
         values = arrays[f"column_{k}"]
-        table[name] = values if levels is None else pd.Categorical.from_codes(values, levels)
+        ordered = name in facts.get("ordered", ())
+        table[name] = (
+            values if levels is None else pd.Categorical.from_codes(values, levels, ordered)
+        )
     return replace(
         build(facts["formula"], table),
         y=arrays["y"],

@@ -3,10 +3,11 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bayeslin.cli import reading
 from bayeslin.cli.outputs import refuse_unsafe
 from bayeslin.errors import InputError
 from bayeslin.text import printable
@@ -43,6 +44,10 @@ def report(
     ] = None,
     weights: Annotated[str | None, typer.Option(help="A column of frequencies.")] = None,
     cluster: Annotated[str | None, typer.Option(help="A column of cluster labels.")] = None,
+    sampling_weights: Annotated[
+        str | None, typer.Option(help="A column of survey or inverse-probability weights.")
+    ] = None,
+    strata: Annotated[str | None, typer.Option(help="A column of a survey's strata.")] = None,
     method: Annotated[str, typer.Option(help="The fit's engine: nuts or fast.")] = "nuts",
     replicates: Annotated[int, typer.Option(help="Data sets in each coverage study.")] = 1000,
     level: Annotated[float, typer.Option(help="The intervals' probability.")] = 0.95,
@@ -54,6 +59,11 @@ def report(
     json_file: Annotated[
         Path | None, typer.Option("--json", help="Write the findings to this file, as JSON.")
     ] = None,
+    sheet: reading.Sheet = None,
+    skip: reading.Skip = None,
+    sep: reading.Sep = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
 ) -> None:
     """Fit a model, and say which interval can be trusted."""
     import bayeslin as bl
@@ -64,10 +74,14 @@ def report(
     refuse_unsafe(source, [path for path, _ in outputs])
     if output and format_of(output) != "html":
         raise InputError(f"-o writes a web page, so name it .html. For {output}, use --json.")
-    shipped = data in bl.datasets.names() and not source.is_file()
+    table: Any = source  # If it looks like a formula, `Model` says that the two were swapped.
+    if data in bl.datasets.names() and not source.is_file():
+        table = bl.datasets.load(data)
+    elif source.exists() or "~" not in data[1:]:
+        table = reading.read(source, sheet, skip, sep, decimal, encoding)
     model = bl.Model(
         formula,
-        bl.datasets.load(data) if shipped else source,
+        table,
         family=family,
         link=link,
         target=target or None,
@@ -76,6 +90,8 @@ def report(
         shape=shape,
         weights=weights,
         cluster=cluster,
+        sampling_weights=sampling_weights,
+        strata=strata,
     )
     found = bl.report(
         model, method=method, replicates=replicates, level=level, seed=seed, n_jobs=jobs
