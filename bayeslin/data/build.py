@@ -13,9 +13,10 @@ from bayeslin.data.coded import decoded, value_labels
 from bayeslin.data.columns import Column, Labels, Values
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
-from bayeslin.data.formula import Formula, Random, Smooth, read_formula
+from bayeslin.data.formula import read_formula
 from bayeslin.data.groups import Absorbed, Grouping, crossed
 from bayeslin.data.matrix import Layout, evaluate_variables, model_matrix
+from bayeslin.data.parts import Formula, Random, Smooth
 from bayeslin.data.rank import full_rank_factor
 from bayeslin.data.records import Design, SmoothTerm, read_trials, total_offset
 from bayeslin.data.response import read_censoring, read_ordered, read_response

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bayeslin.data.columns import label
 from bayeslin.data.expressions import Expression, column_of, function_name
-from bayeslin.data.formula import Formula
+from bayeslin.data.parts import Formula
 from bayeslin.data.quoting import quote
 from bayeslin.errors import InputError, warn
 

@@ -107,6 +107,8 @@ def read_column(
     user has asked for a factor (`as_factor`). `known` labels, those of a fitted model, are never
     taken for blanks.
     """
+    if known is not None and series.dtype.kind == "f":
+        _refuse_lost_zeros(series, known, name)
     series = _ordinary(series, as_factor=as_factor, known=known)
     dtype = series.dtype
     if dtype.kind in "biuf":
@@ -161,6 +163,16 @@ def _ordinary(series: pd.Series, *, as_factor: bool, known: Iterable[str] | None
         ):
             return texts
     return series
+
+
+def _refuse_lost_zeros(series: pd.Series, known: Iterable[str], name: str) -> None:
+    """The number 1.1 may have been written 1.10, which is another of the `known` levels."""
+    twins = {float(text): text for text in known if re.fullmatch(r"\d+\.\d*[1-9]0+", text)}
+    for number in series[series.isin(list(twins))].head(1):
+        raise InputError(
+            f"Column {name!r} has the number {number}, and the model has the level "
+            f"{twins[number]!r}. Give the column as text, so that they can be told apart."
+        )
 
 
 def with_sorted_levels(series: pd.Series) -> pd.Series:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,70 +13,14 @@ from bayeslin.arguments import one_of
 from bayeslin.data import limits
 from bayeslin.data.bars import Bar, split_bars
 from bayeslin.data.expressions import Expression, parse_expression
+from bayeslin.data.parts import Formula, Random, Smooth, Term
 from bayeslin.data.quoting import mask, quote, unmask
 from bayeslin.errors import InputError
-
-type Term = tuple[Expression, ...]
 
 _MAX_PRODUCTS = 50_000
 # What a first column without a name is called: R and pandas write their row numbers there.
 _ROW_NUMBERS = ("", "Unnamed: 0")
 _SPECIAL = ("s", "offset", "trials", "event")
-
-
-@dataclass(frozen=True, eq=False)
-class Smooth:
-    label: str
-    variable: Expression
-    options: dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Random:
-    """A random-effects term: the coefficients of `terms` vary with the crossed columns `by`."""
-
-    terms: tuple[Term, ...]
-    by: tuple[str, ...]
-    correlated: bool
-
-    @property
-    def label(self) -> str:
-        slopes = [":".join(variable.label for variable in term) for term in self.terms if term]
-        effects = " + ".join(["1" if () in self.terms else "0", *slopes])
-        return f"({effects} {'|' if self.correlated else '||'} {':'.join(self.by)})"
-
-
-@dataclass(frozen=True, eq=False)
-class Formula:
-    """`terms` are the linear ones, main effects first; the intercept is the empty term."""
-
-    response: Expression
-    trials: Expression | None
-    status: Expression | None  # What stands inside event().
-    side: str
-    terms: tuple[Term, ...]
-    offsets: tuple[Expression, ...]
-    smooths: tuple[Smooth, ...]
-    random: tuple[Random, ...]
-    absorbed: tuple[tuple[str, ...], ...]
-    nesting: tuple[tuple[str, ...], ...]  # For each `/`, the labels on its left.
-
-    @property
-    def variables(self) -> tuple[Expression, ...]:
-        """The distinct expressions in the linear terms and the random slopes."""
-        terms = (*self.terms, *(term for random in self.random for term in random.terms))
-        return tuple(dict.fromkeys(variable for term in terms for variable in term))
-
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        """The columns that the right-hand side reads, other than to group the rows."""
-        parts = (*self.variables, *self.offsets, *(smooth.variable for smooth in self.smooths))
-        return tuple(dict.fromkeys(column for part in parts for column in part.columns))
-
-    @property
-    def grouping_columns(self) -> tuple[str, ...]:
-        factors = (*(random.by for random in self.random), *self.absorbed)
-        return tuple(dict.fromkeys(column for factor in factors for column in factor))
 
 
 def read_formula(formula: object, columns: Iterable[str]) -> tuple[str, Formula]:

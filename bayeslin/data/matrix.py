@@ -19,7 +19,7 @@ from bayeslin.data import limits
 from bayeslin.data.columns import Labels, label
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
-from bayeslin.data.formula import Formula, Term
+from bayeslin.data.parts import Formula, Term
 from bayeslin.errors import InputError, unknown
 
 _CONTRASTS = {

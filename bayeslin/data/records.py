@@ -12,9 +12,9 @@ from bayeslin.data.coded import as_named, value_labels
 from bayeslin.data.columns import Labels, Values, label, read_column
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
-from bayeslin.data.formula import Formula
 from bayeslin.data.groups import Absorbed, Grouping, codes_in
 from bayeslin.data.matrix import Layout, evaluate_variables
+from bayeslin.data.parts import Formula
 from bayeslin.data.quoting import loose
 from bayeslin.data.response import Censoring, check_counts, event_label, inverted, labelled
 from bayeslin.data.tables import find_column, numeric_column, read_table

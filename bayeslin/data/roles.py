@@ -10,7 +10,7 @@ from bayeslin.arrays import Floats
 from bayeslin.data import limits
 from bayeslin.data.columns import Column, Labels, read_column
 from bayeslin.data.evaluation import Scope
-from bayeslin.data.formula import Formula
+from bayeslin.data.parts import Formula
 from bayeslin.data.quoting import tidy
 from bayeslin.data.response import check_counts
 from bayeslin.data.tables import find_column

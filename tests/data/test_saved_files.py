@@ -62,6 +62,14 @@ def test_codes_that_are_equal_as_floats_stay_apart(file, column):
     assert_array_equal(design.encode(FOLDER / file).groups[0].codes, design.clusters)
 
 
+def test_a_new_number_is_not_matched_to_one_of_two_codes():
+    design = build_design("y ~ (1 | class)", FOLDER / "dotted_codes.csv")
+    with pytest.raises(bl.InputError, match="as text"):
+        design.encode({"class": [1.10]})
+    (group,) = design.encode({"class": ["1.10"]}).groups
+    assert group.levels[group.codes[0]] == "1.10"
+
+
 def test_a_spline_states_its_range():
     with pytest.raises(bl.InputError, match=r"fitted from [\d.]+ to [\d.]+, .* 9\.2"):
         model_of("bs_outside").fit("fast", seed=1).predict({"arm": ["trt"], "dose": [9.2]})
