@@ -13,6 +13,7 @@ from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.deletions import Deletions
 from bayeslin.intervals.linearised import (
+    CACHE,
     CARRIED,
     SINGULAR,
     Linearised,
@@ -21,8 +22,6 @@ from bayeslin.intervals.linearised import (
     overlap,
 )
 
-_ENTRIES = 2**17
-"""Members are taken a few at a time, so that arrays over their targets and rows stay in cache."""
 _LOOSE = 2e-3
 """A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
 
@@ -35,10 +34,13 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
     deletions = None if units.plain_rows else Deletions(units, n, p)
     geometry = (fit.t, fit.weight, fit.covariance, fit.gradient, fit.copies, fit.direction)
     shared = all(part is None or len(part) == 1 for part in geometry)
-    count = len(fit) if shared else max(_ENTRIES // (n * (max(p, q) if deletions else q)), 1)
+    count = len(fit) if shared else max(CACHE // (n * (max(p, q) if deletions else q)), 1)
     for start in range(0, len(fit), count):
         members = slice(start, start + count)
-        variance, traces = (deletions or _by_rows)(fit.take(members), adjust)
+        some = fit.take(members)
+        variance, traces = (
+            deletions(some, adjust) if deletions else _by_rows(some, adjust, units.binary)
+        )
         out.se[members] = np.sqrt(variance)
         if traces:
             out.adjusted[members] = np.sqrt(variance * traces.variance / traces.first)
@@ -47,7 +49,7 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
     return out
 
 
-def _by_rows(fit: Linearised, adjust: bool) -> tuple[Floats, Traces | None]:
+def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Traces | None]:
     spread = np.vecdot(fit.covariance @ fit.t, fit.t, axis=1) if fit.spread is None else fit.spread
     leverage = fit.weight * spread
     copies = np.ones(1) if fit.copies is None else fit.copies
@@ -69,20 +71,22 @@ def _by_rows(fit: Linearised, adjust: bool) -> tuple[Floats, Traces | None]:
 
     whole = copies * fit.weight
     own, first = _totals(squares, whole), _totals(squares, whole * inflation)
+    if binary:
+        return variance, Traces(own, first, np.zeros(1))
     fourths = squares * squares
     second = _totals(fourths, whole * fit.weight * inflation**2)
     # M's entries off the diagonal add at most `room`, and cost p times as much to sum.
     room = _totals(fourths, whole * fit.weight * inflation**3 * leverage)
-    loose = room > _LOOSE * first**2
-    for member in np.flatnonzero(loose.any(axis=1)):
-        t, root, weight, mass, factor, square, own_leverage = (
-            part[member % len(part)]
-            for part in (fit.t, fit.root, fit.weight, whole, inflation, squares, leverage)
+    if len((loose := np.nonzero(room > _LOOSE * first**2))[0]):
+        diagonal, mass = (
+            np.broadcast_to(each, (len(room), each.shape[1]))[loose[0]]
+            for each in (
+                whole * fit.weight * inflation**4 * leverage**2,
+                whole * fit.weight * inflation**2,
+            )
         )
-        square = square[loose[member]] * factor**2
-        pairs = overlap(root.T @ t, square * mass * weight)
-        pairs -= square**2 @ (mass * weight * own_leverage**2)
-        room[member, loose[member]] = np.clip(pairs, 0, room[member, loose[member]])
+        pairs = overlap(fit.t, fit.covariance, loose[0], squares[loose] * mass)
+        room[loose] = np.clip(pairs - np.vecdot(fourths[loose], diagonal), 0, room[loose])
     return variance, Traces(own, first, second + room)
 
 

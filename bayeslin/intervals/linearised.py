@@ -13,6 +13,8 @@ SINGULAR = 1e-8
 """A unit with a leverage this close to one determines some direction by itself."""
 CARRIED = 1e-9
 """The share of a target's variance in such directions that is more than rounding error."""
+CACHE = 2**17
+"""Members are taken a few at a time, so that their temporaries hold about this many numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,9 @@ class Units:
     """(n,): each row's stratum, likewise. A cluster lies in one stratum."""
     sampling: Floats | None = None
     """(n,): sampling weights, which `weight` and `score` must already include."""
+    binary: bool = False
+    """Whether each row is one binary trial. Its variance then follows from its mean, so plain rows
+    have no noise level to estimate, and their degrees of freedom are infinite."""
 
     @property
     def plain_rows(self) -> bool:
@@ -102,19 +107,28 @@ class Traces(NamedTuple):
     """tr M^2."""
 
 
-def overlap(whitened: Floats, values: Floats) -> Floats:
-    """The sum over pairs of rows of values[i] values[j] (z[i]' z[j])^2, without forming the pairs.
+def overlap(t: Floats, covariance: Floats, owner: Ints, values: Floats) -> Floats:
+    """For each row v of `values`, the sum over pairs of rows of v[i] v[j] (x[i]' C x[j])^2.
 
-    `whitened` is (p, n), with z[i] in column i, and `values` is (q, n).
+    `owner` says which member's design and covariance C each takes. The pairs are never all held.
     """
-    p, n = whitened.shape
-    if len(values) * p * p < n * (p + len(values)):
-        return np.array([np.square((whitened * row) @ whitened.T).sum() for row in values])
-    blocks = (slice(i, i + p) for i in range(0, n, p))  # many targets: a strip of pairs at a time
-    return sum(
-        np.vecdot(values @ np.square(whitened.T @ whitened[:, rows]), values[:, rows])
-        for rows in blocks
-    )
+    (_, p, n), out = t.shape, np.empty(len(values))
+    most = np.bincount(owner).max(initial=0)
+    if most * p * p < n * (p + most):
+        count = max(CACHE // (n * p), 1)
+        for some in (slice(i, i + count) for i in range(0, len(values), count)):
+            x = t[0] if len(t) == 1 else t[owner[some]]
+            product = covariance[owner[some] % len(covariance)] @ ((x * values[some, None]) @ x.mT)
+            out[some] = (product * product.mT).sum(axis=(1, 2))
+        return out
+    for member in np.unique(owner):  # with many targets, a strip of pairs at a time is cheaper
+        x, own = t[member % len(t)], values[owner == member]
+        left = x.T @ covariance[member % len(covariance)]
+        strips = (slice(i, i + p) for i in range(0, n, p))
+        out[owner == member] = sum(
+            np.vecdot(own @ np.square(left @ x[:, rows]), own[:, rows]) for rows in strips
+        )
+    return out
 
 
 def invertible(matrices: Floats) -> Floats:

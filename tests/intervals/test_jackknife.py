@@ -116,11 +116,13 @@ def test_members_that_share_their_design_get_the_same_answers(clusters, monkeypa
     np.testing.assert_allclose(list(vars(shared).values()), list(vars(each).values()))
 
 
-@pytest.mark.parametrize("q", [1, 40])
+@pytest.mark.parametrize("q", [2, 80])
 def test_overlap_by_either_route(q):
     rng = np.random.default_rng(0)
     z, values = rng.normal(size=(8, 30)), rng.normal(size=(q, 30))
-    np.testing.assert_allclose(overlap(z, values), np.vecdot(values @ (z.T @ z) ** 2, values))
+    owner = np.arange(q) % 2
+    found = overlap(z[None], np.array([np.eye(8), 3 * np.eye(8)]), owner, values)
+    np.testing.assert_allclose(found, 9**owner * np.vecdot(values @ (z.T @ z) ** 2, values))
 
 
 @pytest.mark.parametrize("kind", ["rows", "pairs", "giant", "survey"])

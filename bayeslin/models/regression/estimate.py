@@ -27,6 +27,8 @@ from bayeslin.targets import Targets
 
 _ORTHOGONAL = 1e-6
 """A target whose cosine with the separated directions is below this does not move along them."""
+_FIRST_STEP = 1.0
+"""A step from the MLE of more standard errors than this will not land near the penalised fit."""
 ENOUGH_ROWS, OVERDISPERSED = 10, 0.1
 """Rows of trials are left out whole if they have this many degrees of freedom, or if Pearson's
 test gives a p-value below this. Otherwise they say too little, and each trial counts as a row."""
@@ -114,17 +116,23 @@ class Estimate:
         density = replace(spec, prior=prior).posterior(self.space, self.sample)
         if density.family.least_squares and density.penalty.flat:
             return None
+        close = np.zeros(len(start), bool)
+        if not density.family.free:  # Firth's first step, from what is already known
+            point = Point(Penalised.plain(density, start), start)
+            pull = (point.expected.first * self._spread * density.w) @ density.columns.t.T / 2
+            step = np.matvec(self.gaussian.covariance, pull)
+            close = self.mode.found & (np.vecdot(step, pull) < _FIRST_STEP**2)
+            close[list(self.separated)] = False
+            start[close] += step[close]
         if len(far := np.array(list(self.separated), int)):
             start[far] = first_guess(density.take(far), len(far))
-        return Matched.of(density, start)
+        return Matched.of(density, start, close)
 
     @cached_property
     @numerical
     def peak(self) -> Gaussian:
         """The penalised fit, which is finite under separation, with the curvature there."""
-        if self._matched is None:
-            return self.gaussian
-        return Gaussian(self._matched.at.theta, self._matched.at.covariance)
+        return self._matched.peak if self._matched else self.gaussian
 
     @numerical
     def matched(self, targets: Targets) -> Marginals:
@@ -164,7 +172,7 @@ class Estimate:
 
     @cached_property
     def _deletion(self) -> Deletion:
-        return Deletion(self.spec.design, self.sample)
+        return Deletion(self.spec.design, self.sample, self.spec.family.binary)
 
     def _completed(self, se: Floats, targets: Targets) -> Floats:
         """A row that carries a target has no residual, so the model's own error must do."""

@@ -22,10 +22,11 @@ class Deletion:
 
     design: Design
     sample: Sample
+    binary: bool
 
     @cached_property
     def units(self) -> Units:
-        return Units(self.design.clusters)
+        return Units(self.design.clusters, binary=self.binary and self.sample.trials is None)
 
     @cached_property
     def copies(self) -> Floats | None:
@@ -85,7 +86,7 @@ class Deletion:
         typical = np.sqrt(density.y * success**2 + (1 - density.y) * failure**2)
         fit = self._expected(point, gradient, point.covariance)
         return jackknife(
-            replace(fit, weight=point.weight, score=typical, copies=density.w), Units()
+            replace(fit, weight=point.weight, score=typical, copies=density.w), Units(binary=True)
         )
 
     def _expected(self, point: Point, gradient: Floats, covariance: Floats) -> Linearised:

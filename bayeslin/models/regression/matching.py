@@ -6,134 +6,96 @@ a first-order term is left over, and both take it as a shift of their probabilit
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from bayeslin.arrays import Floats, Mask
+from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import PROBABILITIES, SCORES, Marginals
-from bayeslin.intervals.expansion import Bend, expanded_table, probed
-from bayeslin.intervals.linearised import overlap
+from bayeslin.intervals.expansion import expanded_table
+from bayeslin.intervals.linearised import CACHE
 from bayeslin.intervals.profiles import climb, profile_table
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import level_guess
+from bayeslin.models.regression.matching_series import series
 from bayeslin.models.regression.matching_surface import Penalised, Point
 
-_PEAK = 1e-4
-"""The gain, in log density, of a last step towards the peak: 0.014 standard errors."""
-_ENTRIES = 2**17
-"""Members are taken a few at a time, so that arrays over their targets and rows stay in cache."""
-_COUPLING = 0.05
-"""Below this, a term of the penalty's curvature is estimated. It moves an end by under 0.025 se."""
-_SHIFT = 1.0
-"""A first-order term is not believed past this many standard errors."""
 NEAR_GAUSSIAN = 0.03
 """The series is used if its `error` is at most this many standard errors."""
-
-
-class Series(NamedTuple):
-    """The profile's Taylor series, by member and target, with the target in units of `se`."""
-
-    se: Floats
-    third: Floats
-    fourth: Floats
-    shift: Floats
-    error: Floats
-    """The size of the third-order terms, which the series leaves out, at a 95% interval's ends."""
+_PEAK = 1e-4
+"""The gain, in log density, of a last step towards the peak: 0.014 standard errors."""
+_NEAR_PEAK = 0.1
+"""A point within this many standard errors of the peak will do to expand about."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matched:
-    """A batch at the peak of its penalised likelihood."""
+    """A batch at, or one short step from, the peak of its penalised likelihood."""
 
     at: Point
-    top: Floats
-    """The height there; -inf where no peak was found."""
+    step: Floats
+    found: Mask
 
     @classmethod
-    def of(cls, density: Density, start: Floats) -> Self:
-        """From `start` or, if nothing is found from there, from the fit of a constant."""
-        start = _inside(density, start)
-        for _ in range(2 if density.family.free else 1):  # the second is anchored at the first
-            surface = Penalised.around(density, start)
-            summit = climb(surface, start, _PEAK)
-            start, top = summit.point, summit.value
-            if len(lost := np.flatnonzero(np.isinf(top))):
-                level = _inside(density, level_guess(density.take(lost)))
-                again = climb(surface.take(lost), np.broadcast_to(level, start[lost].shape), _PEAK)
-                start[lost], top[lost] = again.point, again.value
-        return cls(Point(surface, start), top)
+    def of(cls, density: Density, start: Floats, close: Mask) -> Self:
+        """`close` marks the starts that may well be near enough as they are."""
+        theta, found = _inside(density, start), np.ones(len(start), bool)
+        surface = Penalised.around(density, theta)
+        if density.family.free:  # a first climb finds the scales at which to anchor the second
+            _ascend(surface, theta, np.arange(len(theta)))
+            surface, close = Penalised.around(density, theta), ~found
+        found[~close] = _ascend(surface, theta, np.flatnonzero(~close))
+        at = Point(surface, theta.copy())
+        step = np.matvec(at.covariance, at.score) * close[:, None]
+        if (far := close & ~(np.vecdot(step, at.score) < _NEAR_PEAK**2)).any():
+            found[far], step[far] = _ascend(surface, theta, np.flatnonzero(far)), 0
+            at = Point(surface, theta)
+        return cls(at, step, found)
 
-    @property
-    def found(self) -> Mask:
-        return np.isfinite(self.top)
+    @cached_property
+    def peak(self) -> Gaussian:
+        return Gaussian(self.at.theta + self.step, self.at.covariance)
 
     def table(self, gradient: Floats, limit: float = NEAR_GAUSSIAN) -> Floats:
         """Quantiles of `gradient @ (theta - peak)`, for `gradient` (batch or 1, q, P)."""
-        at = self.at
-        response = gradient @ at.covariance
-        scale = np.sqrt(np.vecdot(response, gradient))
-        direction = response / scale[..., None]
-        series = self.series(direction)
-        table = expanded_table(series.third, series.fourth, series.shift) * series.se[..., None]
-        members, targets = np.nonzero(~(series.error <= limit) & self.found[:, None] & (scale > 0))
-        held = gradient / scale[..., None]
-        count = max(_ENTRIES // max(at.density.columns.n, direction.shape[-1] ** 2) // 2, 1)
+        response = gradient @ self.at.covariance
+        scale = np.sqrt(np.vecdot(response, gradient))[..., None]
+        direction, held = response / scale, gradient / scale
+        se, third, fourth, shift, error = series(self.at, self.step, direction)
+        table = expanded_table(third, fourth, shift) * se[..., None]
+        members, targets = np.nonzero(~(error <= limit) & self.found[:, None] & (scale[..., 0] > 0))
+        count = max(CACHE // max(self.at.density.columns.n, direction.shape[-1] ** 2) // 2, 1)
         for i in range(0, len(members), count):
-            some = members[i : i + count]
-            pairs = some, targets[i : i + count]
-            lanes = at.theta[some], self.top[some], direction[pairs], held[pairs]
-            table[pairs] = profile_table(at.surface.take(some), *lanes, series.shift[pairs])
+            pairs = members[i : i + count], targets[i : i + count]
+            table[pairs] = self._followed(pairs[0], direction[pairs], held[pairs], shift[pairs])
         table[~self.found] = np.nan
-        return table * scale[..., None]
+        return table * scale
 
-    def series(self, direction: Floats) -> Series:
-        """Along `direction` (batch, q, P), each of which is one standard error long."""
-        at, density = self.at, self.at.density
-        (batch, q, _), (p, n), w = direction.shape, density.columns.t.shape, density.w
-        expected, observed, spread = at.expected, at.observed, at.spread
-        lean, excess = w * expected.first, w * (expected.first - observed.first)
-        growth = np.nan_to_num(expected.first / expected.value)
-        by_row = {
-            1: [excess * spread, lean * spread],
-            2: [w * expected.second * spread, lean * growth * spread, (lean * spread) ** 2],
-            3: [excess, lean],
-            4: [w * observed.second, np.abs(w * observed.second)],
-        }
-        weights = {power: np.stack(parts, axis=-1) for power, parts in by_row.items()}
-        sums = {power: np.empty((batch, q, len(parts))) for power, parts in by_row.items()}
-        pull, count = np.empty((batch, q, p)), max(_ENTRIES // (q * n), 1)
-        for i in range(0, batch, count):
-            some = slice(i, i + count)
-            moves = (direction[some, :, :p].reshape(-1, p) @ density.columns.t).reshape(-1, q, n)
-            squares = moves * moves
-            for power, values in enumerate([moves, squares, squares * moves, squares**2], 1):
-                sums[power][some] = values @ weights[power][some]
-            squares *= (w * observed.first)[some, None]
-            pull[some] = -(squares.reshape(-1, n) @ density.columns.t.T).reshape(-1, q, p)
-        (excess1, trace), (curve, most, diagonal), (excess3, cubic), (quartic, size) = (
-            np.moveaxis(each, -1, 0) for each in sums.values()
-        )
+    def _followed(self, members: Ints, direction: Floats, held: Floats, shift: Floats) -> Floats:
+        distinct, which = np.unique(members, return_inverse=True)
+        summit = climb(self.at.surface.take(distinct), self.peak.mean[distinct], _PEAK)
+        point, top = summit.point[which], summit.value[which]
+        table = profile_table(self.at.surface.take(members), point, top, direction, held, shift)
+        return table + np.vecdot(held, point - self.peak.mean[members])[:, None]
 
-        bend = Bend(pull, -quartic)
-        if density.family.free:
-            bend = probed(density.score, at.theta, direction, at.information)
-        third, fourth = bend.profiled(direction, at.covariance)
 
-        # log det F curves by `curve` less tr (F^-1 F')^2, which is at most `most`.
-        coupling = np.minimum(np.maximum(trace**2 / p, diagonal) + cubic**2, most)
-        for member in np.flatnonzero((most > _COUPLING).any(axis=1)):
-            wanted = most[member] > _COUPLING
-            whitened = np.linalg.cholesky(at.fisher_inverse[member]).T @ density.columns.t
-            moves = direction[member, wanted, :p] @ density.columns.t
-            coupling[member, wanted] = overlap(whitened, moves * lean[member])
-        softening = (curve - coupling) / 2
-        se = 1 / np.sqrt(1 - softening)
-        shift = _SHIFT * np.tanh((excess1 - excess3) / (2 * _SHIFT))
-        rough = np.maximum(np.abs(third), np.sqrt(np.maximum(np.abs(fourth), size)))
-        error = (np.abs(third) * (most - coupling) + rough**3) / 2 + rough * np.abs(softening)
-        return Series(se, third * se**3, fourth * se**4, shift, error)
+def _ascend(surface: Penalised, theta: Floats, members: Ints) -> Mask:
+    """Move these members to their peaks, in place, and say which have one.
+
+    Those that find none from where they stand start again from the fit of a constant.
+    """
+    if not len(members):
+        return np.zeros(0, bool)
+    summit = climb(surface.take(members), theta[members], _PEAK)
+    theta[members], found = summit.point, np.isfinite(summit.value)
+    if len(lost := members[~found]):
+        level = _inside(surface.density, level_guess(surface.density.take(lost)))
+        again = climb(surface.take(lost), np.broadcast_to(level, theta[lost].shape), _PEAK)
+        theta[lost], found[~found] = again.point, np.isfinite(again.value)
+    return found
 
 
 def _inside(density: Density, theta: Floats) -> Floats:

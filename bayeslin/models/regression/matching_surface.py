@@ -157,9 +157,20 @@ class Point:
     def covariance(self) -> Floats:
         return self.fisher_inverse if self.canonical else np.linalg.inv(self.information)
 
+    @cached_property
+    def score(self) -> Floats:
+        """The surface's gradient."""
+        density, (first, *rest) = self.density, self.rows.score
+        if not density.family.flat_information:
+            first = first + self.expected.first * self.spread / 2
+        scales = [np.vecdot(each, density.w) for each in rest]
+        score = np.column_stack([(first * density.w) @ density.columns.t.T, *scales])
+        score[:, density.columns.p :] += self.surface.tilt
+        return score if density.penalty.flat else score + density.penalty.score(self.theta)
+
     def evaluate(self) -> tuple[Floats, Floats, Floats]:
         """The value, the exact gradient, and the curvature of Firth's pseudo-observations."""
-        density, tilt, p = self.density, self.surface.tilt, self.density.columns.p
+        density, tilt = self.density, self.surface.tilt
         value = density.log(self.theta) + np.vecdot(density.scales(self.theta), tilt)
         rows = self.rows
         if not density.family.flat_information:
@@ -167,12 +178,7 @@ class Point:
             pivots = np.diagonal(root, axis1=1, axis2=2) ** 2 / np.diagonal(self.fisher, 0, 1, 2)
             value = np.where(pivots.min(axis=1) > _RANK, value + log_determinant(root), -np.inf)
             weight, slope, curve = self.expected
-            half = self.spread / 2
-            firmness = np.fmax(slope * (slope / weight) - curve, 0) * half
-            rows = Derivatives(
-                [rows.score[0] + slope * half, *rows.score[1:]],
-                {**rows.information, (0, 0): rows.information[0, 0] + firmness},
-            )
-        score, information = density.derivatives(self.theta, rows)
-        score[:, p:] += tilt
-        return value, score, information
+            firmness = np.fmax(slope * (slope / weight) - curve, 0) * self.spread / 2
+            information = {**rows.information, (0, 0): rows.information[0, 0] + firmness}
+            rows = Derivatives(rows.score, information)
+        return value, self.score, density.derivatives(self.theta, rows)[1]
