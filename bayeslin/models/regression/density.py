@@ -201,7 +201,7 @@ class Density(LogDensity):
 
     def log_jeffreys(self, theta: Floats, w: Floats) -> Floats:
         weights = self.family.expected_information(self.predictor(theta), self.scales(theta) * 0)
-        return np.linalg.slogdet(self.columns.gram(weights * w))[1] / 2
+        return self.penalty.log_volume(self.columns.gram(weights * w))
 
     def _add_jeffreys(self, theta: Floats, score: Floats, information: Floats) -> None:
         """The exact gradient, and the curvature of Firth's pseudo-observations."""
@@ -210,7 +210,7 @@ class Density(LogDensity):
         low, weights, high = (
             self.family.expected_information(eta + shift, s) for shift in (-step, 0, step)
         )
-        covariance = np.linalg.pinv(self.columns.gram(weights * self.w), hermitian=True)
+        covariance = self.penalty.volume_slope(self.columns.gram(weights * self.w))
         spread = self.columns.variances(covariance) * self.w
         score[:, :p] += (spread * (high - low) / (4 * step)) @ self.columns.t.T
         information[:, :p, :p] += self.columns.gram(spread * weights**2)

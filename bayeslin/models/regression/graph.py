@@ -111,6 +111,10 @@ def _log_prior(family: Family, given: dict[str, Any], theta: Any, eta: Any, jeff
             * given.get("frequency", 1)
         )
         x = given["orthonormal"]
-        root = pt.linalg.cholesky((x.T * w[..., None, :]) @ x, on_error="nan")
-        value += pt.log(pt.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+        blocks = [(x.T * w[..., None, :]) @ x + given.get("fisher_ridge", 0)]
+        if "nuisance" in given:  # the matching prior: see `Penalty.log_volume`
+            blocks.append(given["nuisance"].T @ blocks[0] @ given["nuisance"])
+        for block in blocks:
+            root = pt.linalg.cholesky(block, on_error="nan")
+            value += pt.log(pt.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
     return value

@@ -29,6 +29,8 @@ class Sample:
     """(size, clusters): how many times each cluster was drawn, if clusters were resampled."""
     hint: Floats | None = None
     """(n,): a predictor near every member's fit, which saves Newton's method a step or two."""
+    sampling: Floats | None = None
+    """(n,): sampling weights, which average one over the user's rows."""
 
     def take(self, members: Ints) -> Self:
         repeats = None if self.repeats is None else self.repeats[members]
@@ -38,7 +40,19 @@ class Sample:
     @property
     def w(self) -> Floats:
         """Each row's weight in the likelihood."""
-        return self.frequency if self.trials is None else self.frequency * self.trials
+        return self.frequency * self.each
+
+    @property
+    def each(self) -> Floats:
+        """(size or 1, n): the weight of one copy of each row.
+
+        Sampling weights are scaled to average one in each data set, so their unit changes nothing.
+        """
+        each = np.ones_like(self.frequency[:1]) if self.trials is None else self.trials[None]
+        if self.sampling is None:
+            return each
+        average = self.frequency @ self.sampling / self.frequency.sum(axis=1)
+        return each * self.sampling / average[:, None]
 
     @property
     def members(self) -> Ints:

@@ -56,13 +56,8 @@ class Simulated(RegressionSource):
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
         simulate, trials = self._simulator(), self.spec.design.trials
         y = np.array([simulate(rng) for rng in rngs], dtype=float)
-        return Sample(
-            len(rngs),
-            y if trials is None else y / trials,
-            self.spec.sample.frequency,
-            trials,
-            hint=self.predictor,
-        )
+        y = y if trials is None else y / trials
+        return replace(self.spec.sample, size=len(rngs), y=y, hint=self.predictor)
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         return self.spec.design.with_response(self._simulator()(rng))
@@ -95,15 +90,27 @@ def _with_frequencies(spec: Specification, counts: Ints) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Resampled(RegressionSource):
-    """Rows, or whole clusters, drawn with replacement."""
+    """Rows, or whole clusters, drawn with replacement, and within any strata."""
 
     @cached_property
     def units(self) -> int:
         """How many rows or clusters there are to draw."""
         return self.spec.n_clusters or self.spec.n_obs
 
+    @cached_property
+    def _strata(self) -> tuple[Ints, Ints, Ints]:
+        """The units in order of stratum, and where the stratum of each starts and ends."""
+        design, strata = self.spec.design, np.empty(self.units, int)
+        strata[slice(None) if design.clusters is None else design.clusters] = design.strata
+        order = np.argsort(strata, kind="stable")
+        starts, ends = np.searchsorted(strata[order], [strata[order], strata[order] + 1])
+        return order, starts, ends
+
     def _counts(self, rng: np.random.Generator) -> Ints:
         design = self.spec.design
+        if design.strata is not None:
+            order, starts, ends = self._strata
+            return np.bincount(order[rng.integers(starts, ends)], minlength=self.units)
         if design.clusters is None and design.weights is not None:
             return rng.multinomial(self.units, design.weights / self.units)
         return np.bincount(rng.integers(self.units, size=self.units), minlength=self.units)
