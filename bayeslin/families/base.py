@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bayeslin.arrays import Floats, Mask
+from bayeslin.errors import InputError
 from bayeslin.families.links import Link
-
-type Simulator = Callable[[np.random.Generator], Any]
+from bayeslin.families.records import Derivatives, Draw, Form, Replicator, Responses, Simulator
 
 _AT_LIMIT = 21.0
 """Past this log shape a family is its limit, and its log-gamma terms are only rounding error."""
@@ -34,14 +34,6 @@ class Parameter:
 
     def value(self, s: Floats) -> Floats:
         return self.floor + np.exp(s)
-
-
-class Derivatives(NamedTuple):
-    """Each row's derivatives of the log likelihood in (eta, s_1, ..., s_k)."""
-
-    score: Sequence[Floats]
-    information: Mapping[tuple[int, int], Floats]
-    """Minus the second derivatives, keyed by (i, j) with i <= j."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +64,30 @@ class Family(ABC):
     least_squares: ClassVar[bool] = False
     """Whether the log likelihood is quadratic in the predictor."""
     unimodal: ClassVar[bool] = True
+    plain: ClassVar[bool] = True
+    """Whether a row's likelihood needs only its `y`, and the link gives its mean. See `Bound`."""
+    ordered: ClassVar[bool] = False
+    """Whether the response is a position on a scale of categories."""
+    has_intercept: ClassVar[bool] = True
+    """False where thresholds or a baseline hazard take its place."""
 
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+    def __init_subclass__(cls, listed: bool = True) -> None:
+        """A family that is not `listed` is reached through `suited_to` of its namesake."""
+        if listed and "name" in vars(cls):
             FAMILIES[cls.name] = cls
+
+    def suited_to(self, form: Form) -> "Family":
+        """The family for this form of response, which may set how many parameters it has."""
+        if form.side:
+            raise InputError(
+                f"The {self.name} family takes no censored response. Remove event(...), or use "
+                'family="weibull", "lognormal", "exponential", "cox" or "gaussian".'
+            )
+        return self
+
+    def given(self, responses: Responses) -> Self:
+        """Holding whatever else its likelihood needs to know of these data sets."""
+        return self
 
     @classmethod
     def takes(cls, role: str) -> bool:
@@ -130,6 +142,11 @@ class Family(ABC):
         """A function that draws one response per predictor, in the units of the user's table."""
         return self._simulator(self.link.inverse(eta), trials, *self.values(s))
 
+    def replicator(self, eta: Floats, s: Floats, trials: Floats | None = None) -> Replicator:
+        """A function that draws a data set like the one that the family was `given`."""
+        simulate = self.simulator(eta, s, trials)
+        return lambda rng: Draw(simulate(rng))
+
     def quadrature(self, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
         """Responses per trial and their probabilities, each (nodes, rows), for expectations."""
         y, log = self._quadrature(self.link.inverse(eta), *self.values(s))
@@ -158,7 +175,7 @@ class Family(ABC):
     @property
     def takes_groups(self) -> bool:
         """Whether random effects can be integrated out of its likelihood."""
-        return self.least_squares or hasattr(self, "_kernel")
+        return self.plain and (self.least_squares or hasattr(self, "_kernel"))
 
     def first_predictor(self, y: Floats, w: Floats) -> Floats:
         """A predictor near each response, for Newton's method to start from."""
@@ -178,6 +195,10 @@ class Family(ABC):
 
     def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
         return ()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What the PyMC model needs to know of the one data set that the family was `given`."""
+        return {}
 
     def symbolic_information(self, eta: Any, pt: Any) -> Any:
         """`expected_information` as a graph, up to a constant factor, for Jeffreys' prior."""

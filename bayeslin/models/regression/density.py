@@ -12,10 +12,10 @@ from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.penalty import Penalty
 from bayeslin.models.regression.sample import take
 
-_CACHE = 65_536
+CACHE = 65_536
 """Predictors evaluated at a time, so that they and their temporaries stay in cache."""
 _ROW_BLOCK = 2048
-_FLOAT32_ERROR = 2e-3
+FLOAT32_ERROR = 2e-3
 """The largest rounding error in a log density for which single precision is used."""
 
 
@@ -82,7 +82,7 @@ class Density(LogDensity):
         batch, size = len(first[0]), p + len(first) - 1
         w = w.astype(first[0].dtype, copy=False)
         x = (self.columns.t32 if w.dtype == np.float32 else self.columns.t).T
-        score, information = np.empty((batch, size)), np.empty((batch, size, size))
+        score, information = np.empty((batch, size)), np.zeros((batch, size, size))
         score[:, :p] = (first[0] * w) @ x
         weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
         information[:, :p, :p] = self.columns.gram(weights)
@@ -90,9 +90,10 @@ class Density(LogDensity):
             at = p + j - 1
             score[:, at] = np.vecdot(first[j], w)
             information[:, at, :p] = information[:, :p, at] = (second[0, j] * w) @ x
-            for i in range(1, j + 1):
-                total = (second[i, j] * w).sum(axis=-1)
-                information[:, at, p + i - 1] = information[:, p + i - 1, at] = total
+        for (i, j), values in second.items():
+            if i:
+                total = (values * w).sum(axis=-1)
+                information[:, p + j - 1, p + i - 1] = information[:, p + i - 1, p + j - 1] = total
         return score, information
 
     def score(self, theta: Floats) -> Floats:
@@ -117,7 +118,7 @@ class Density(LogDensity):
             if self.penalty.jeffreys:
                 w = self.w[member % len(self.w)]
                 flat = points.reshape(-1, points.shape[-1])
-                parts = np.array_split(flat, 1 + len(flat) * len(w) // _CACHE // 4)
+                parts = np.array_split(flat, 1 + len(flat) * len(w) // CACHE // 4)
                 terms = [self.log_jeffreys(part, w) for part in parts if len(part)]
                 value += np.concatenate(terms).reshape(value.shape)
         if not np.isfinite(value.sum()):
@@ -131,7 +132,7 @@ class Density(LogDensity):
         """
         count, pairs, _ = steps.shape
         columns, p = self.columns, self.columns.p
-        depth = _CACHE // (2 * pairs * columns.n)
+        depth = CACHE // (2 * pairs * columns.n)
         if depth < 1 or not float32.all() or self.penalty.jeffreys or self.family.free:
             parts = zip(members, centres[:, None], steps, float32, strict=True)
             return np.concatenate([self.log_grid(*part) for part in parts])
@@ -165,7 +166,7 @@ class Density(LogDensity):
             y, w, rounded = (each.astype(np.float32) for each in block)
             rough = self.family.log_likelihood(y, w, rounded, s)
             error += (rough - self.family.log_likelihood(block[0], block[1], block[2], s)) ** 2
-        return (error < _FLOAT32_ERROR**2).all(axis=0)
+        return (error < FLOAT32_ERROR**2).all(axis=0)
 
     def _likelihood_grid(
         self, member: int, bases: Floats, steps: Floats, dtype: Precision
@@ -188,7 +189,7 @@ class Density(LogDensity):
                     continue
                 x, ys, ws, centres = x.take(used, 1), ys[used], ws[used], centres.take(used, 1)
             ys, ws, centres = ys.astype(dtype), ws.astype(dtype), centres.astype(dtype)
-            count = max(_CACHE // (2 * len(ys)), p)
+            count = max(CACHE // (2 * len(ys)), p)
             for j in range(0, len(steps), count):
                 some = slice(j, j + count)
                 shift = moves[some] @ x

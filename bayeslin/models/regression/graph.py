@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayeslin.families import Family
+from bayeslin.families.bound import Bound
 from bayeslin.models.regression.whitening import WhitenedFlat
 
 
@@ -46,11 +47,11 @@ def _single(family: Family, given: dict[str, Any], jeffreys: bool) -> None:
     for each, log in zip(family.free, logs, strict=True):
         pm.Deterministic(each.name, each.floor + pt.exp(log))
     eta = _predictor(given, beta)
-    kind, arguments = family.distribution(pm, eta, given.get("trials"), *_values(family, logs))
-    if "frequency" in given:
-        terms = pm.logp(kind.dist(**arguments), given["response"])
-        pm.Potential("likelihood", (terms * given["frequency"]).sum())
+    values = _values(family, logs)
+    if "frequency" in given or not family.plain:
+        pm.Potential("likelihood", _log_likelihood(family, given, eta, values))
     else:
+        kind, arguments = family.distribution(pm, eta, given.get("trials"), *values)
         kind("y", **arguments, observed=given["response"], shape=eta.shape, dims="row")
     if "prior_root" in given or jeffreys:
         theta = pt.concatenate([beta, pt.stack(logs)]) if logs else beta
@@ -71,9 +72,8 @@ def _mixture(
     theta = given["centre"] + (given["root"] * u).sum(axis=-1)
     logs = [theta[:, p + i, None] for i in range(len(family.free))]
     eta = _predictor(given, theta[:, :p])
-    kind, arguments = family.distribution(pm, eta, given.get("trials"), *_values(family, logs))
-    terms = pm.logp(kind.dist(**arguments), given["response"]) * given.get("frequency", 1)
-    log_piece = terms.sum(axis=-1) + _log_prior(family, given, theta, eta, jeffreys)
+    log_piece = _log_likelihood(family, given, eta, _values(family, logs))
+    log_piece += _log_prior(family, given, theta, eta, jeffreys)
     log_piece += given["piece_constant"] - (given["ridge"] * theta**2).sum(axis=-1) / 2
     if "claim" in given:  # modes of one density divide it between them
         gaps = (given["inverse_root"] * (theta[:, None] - given["centre"])[:, :, None]).sum(axis=-1)
@@ -88,6 +88,15 @@ def _mixture(
     pm.Deterministic("beta", chosen[:p], dims="coefficient")
     for i, each in enumerate(family.free):
         pm.Deterministic(each.name, each.floor + pt.exp(chosen[p + i]))
+
+
+def _log_likelihood(family: Family, given: dict[str, Any], eta: Any, values: list[Any]) -> Any:
+    if isinstance(family, Bound):
+        terms = family.symbolic_terms(pt, given, eta, *values)
+    else:
+        kind, arguments = family.distribution(pm, eta, given.get("trials"), *values)
+        terms = pm.logp(kind.dist(**arguments), given["response"])
+    return (terms * given["frequency"] if "frequency" in given else terms).sum(axis=-1)
 
 
 def _predictor(given: dict[str, Any], beta: Any) -> Any:

@@ -1,16 +1,26 @@
 """A batch of data sets that share one design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.data import Design
+from bayeslin.families.records import Draw, Form, Responses, take
+
+__all__ = ["Sample", "form_of", "take"]
 
 
-def take(batch: Floats, members: Ints | Mask) -> Floats:
-    """Those members of a batch. A leading axis of length one is shared by all members."""
-    return batch if len(batch) == 1 else batch[members]
+def form_of(design: Design) -> Form:
+    """What a family must know of the design."""
+    strata = None
+    if design.absorbed:
+        codes = np.array([factor.codes for factor in design.absorbed])
+        strata = codes[0] if len(codes) == 1 else np.unique(codes, axis=1, return_inverse=True)[1]
+    side = design.censoring.side if design.censoring else None
+    return Form(design.y, side, len(design.categories), strata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +41,39 @@ class Sample:
     """(n,): a predictor near every member's fit, which saves Newton's method a step or two."""
     sampling: Floats | None = None
     """(n,): sampling weights, which average one over the user's rows."""
+    seen: Mask | None = None
+    """Like `y`, and false where that is only a limit."""
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        """The user's data."""
+        frequency = np.ones(len(design.y)) if design.weights is None else design.weights
+        sampling = design.sampling_weights
+        if sampling is not None:
+            sampling = sampling / np.average(sampling, weights=frequency)
+        blank = cls(1, design.y[None], frequency[None], design.trials, sampling=sampling)
+        seen = design.censoring.seen if design.censoring else None
+        return blank.with_draws([Draw(design.y, seen)])
+
+    def with_draws(self, draws: Sequence[Draw], hint: Floats | None = None) -> Self:
+        """A batch of these responses, on the rows of this one data set."""
+        y = np.array([each.y for each in draws], dtype=float)
+        seen = None if draws[0].seen is None else np.array([each.seen for each in draws])
+        if self.trials is not None:
+            y /= self.trials
+        return replace(self, size=len(draws), y=y, seen=seen, hint=hint)
 
     def take(self, members: Ints) -> Self:
         repeats = None if self.repeats is None else self.repeats[members]
         y, frequency = take(self.y, members), take(self.frequency, members)
-        return replace(self, size=len(members), y=y, frequency=frequency, repeats=repeats)
+        seen = None if self.seen is None else take(self.seen, members)
+        return replace(
+            self, size=len(members), y=y, frequency=frequency, repeats=repeats, seen=seen
+        )
+
+    @property
+    def responses(self) -> Responses:
+        return Responses(self.y, self.w, self.seen)
 
     @property
     def w(self) -> Floats:

@@ -1,7 +1,7 @@
 """Where a coverage study's data sets come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError, unknown
+from bayeslin.families.records import Replicator
 from bayeslin.inference.effort import FIT
 from bayeslin.models.problem import true_values
 from bayeslin.models.regression.estimate import estimate
@@ -50,17 +51,17 @@ class Simulated(RegressionSource):
 
     scales: Floats
 
-    def _simulator(self) -> Callable[[np.random.Generator], Floats]:
-        return self.spec.family.simulator(self.predictor, self.scales, self.spec.design.trials)
+    def replicator(self) -> Replicator:
+        own = self.spec.sample
+        family = self.spec.family.given(own.responses)
+        return family.replicator(self.predictor, self.scales, own.trials)
 
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
-        simulate, trials = self._simulator(), self.spec.design.trials
-        y = np.array([simulate(rng) for rng in rngs], dtype=float)
-        y = y if trials is None else y / trials
-        return replace(self.spec.sample, size=len(rngs), y=y, hint=self.predictor)
+        return self.spec.sample.with_draws(list(map(self.replicator(), rngs)), self.predictor)
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
-        return self.spec.design.with_response(self._simulator()(rng))
+        y, seen = self.replicator()(rng)
+        return self.spec.design.with_response(y, seen=seen)
 
 
 @dataclass(frozen=True, eq=False)
