@@ -13,6 +13,7 @@ from bayeslin.cli.cutoff_command import cutoff
 from bayeslin.cli.report_command import report
 from bayeslin.cli.study_command import study
 from bayeslin.errors import BayeslinWarning, InputError
+from bayeslin.inference.waiting import interruptible
 from bayeslin.text import printable, printable_lines
 
 # Without Rich's markup, brackets in a user's text are only brackets.
@@ -48,13 +49,16 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: object) -
 
 
 def run(arguments: list[str] | None = None) -> None:
-    """Run a command and exit: with status 0, or 2 for bad input."""
+    """Run a command and exit: with status 0, 2 for bad input, or 130 after Ctrl-C."""
     gc.set_threshold(200_000)  # a command's objects are mostly imports, which are never garbage
     atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning  # type: ignore[assignment]
         try:
-            app(arguments, prog_name="bayeslin")
+            with interruptible():
+                app(arguments, prog_name="bayeslin")
+        except KeyboardInterrupt:
+            sys.exit(130)
         except InputError as error:
             typer.echo(f"Error: {printable_lines(error)}", err=True)
             sys.exit(2)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayeslin.arrays import Floats
+from bayeslin.errors import InputError
 from bayeslin.inference.effort import Effort
+from bayeslin.inference.waiting import waiting
 
 _STATS = ("diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached")
 
@@ -60,18 +62,34 @@ def run_nuts(
     read: Callable[[Any], Floats] = lambda posterior: posterior["theta"].values,
 ) -> Chains:
     """Sample one of nutpie's models. `read` takes the draws from its posterior group."""
-    import nutpie
+    with waiting("Sampling with NUTS") as count:
+        import nutpie
 
-    trace = nutpie.sample(
-        model,
-        draws=effort.draws,
-        tune=effort.tune,
-        chains=effort.chains,
-        cores=effort.cores,
-        seed=int(rng.integers(2**63)),
-        target_accept=acceptance,
-        maxdepth=effort.depth,
-        progress_bar=False,
-        save_warmup=False,
-    )
-    return Chains(read(trace.posterior), {name: trace.sample_stats[name].values for name in _STATS})
+        total = effort.chains * (effort.tune + effort.draws)
+        # Left to wait by itself, nutpie answers Ctrl-C with the draws so far, padded with NaN.
+        sampler = nutpie.sample(
+            model,
+            draws=effort.draws,
+            tune=effort.tune,
+            chains=effort.chains,
+            cores=effort.cores,
+            seed=int(rng.integers(2**63)),
+            target_accept=acceptance,
+            maxdepth=effort.depth,
+            progress_bar=False,
+            save_warmup=False,
+            blocking=False,
+            progress_callback=lambda chains: count(sum(c.finished_draws for c in chains), total),
+        )
+        try:
+            trace = sampler.wait()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+    draws = read(trace.posterior)
+    if draws.shape[:2] != (effort.chains, effort.draws) or not np.isfinite(draws).all():
+        raise InputError(
+            "NUTS gave draws that are missing or not finite, as it can when a parameter runs away "
+            "to a limit. Give the parameters proper priors, on the scale of the data."
+        )
+    return Chains(draws, {name: trace.sample_stats[name].values for name in _STATS})

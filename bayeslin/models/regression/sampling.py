@@ -12,6 +12,7 @@ from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.nuts import LONG_STEPS, SHORT_STEPS, Chains, function_model, run_nuts
 from bayeslin.inference.proposal import TERRITORY_DF
+from bayeslin.inference.waiting import compiling, waiting
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.specification import Specification
 
@@ -89,21 +90,39 @@ def _native(graph: Any) -> Loader:
 
 
 def _through_python(graph: Any) -> Loader:
-    """PyMC's gradient, which it keeps on disk between processes, called one chain at a time."""
-    gradient = graph.logp_dlogp_function(ravel_inputs=True)
-    gradient.set_extra_values({})
+    """PyMC's gradient, which it keeps on disk between processes, called one chain at a time.
+
+    The data are its arguments, and not the graph's shared variables, so threads can share it.
+    """
+    import pymc as pm
+    from pytensor import tensor as pt
+    from pytensor.gradient import grad
+    from pytensor.graph import clone_replace
+
+    log_density = pm.pytensorf.rewrite_pregrad(graph.logp())
+    (joined,), u = pm.pytensorf.join_nonshared_inputs(
+        graph.initial_point(), [log_density], graph.value_vars
+    )
+    given = {each: each.type() for each in graph.data_vars}
+    lengths = {n: pt.constant(n.get_value(), dtype=n.dtype) for n in graph.dim_lengths.values()}
+    value = clone_replace(joined, given | lengths)
+    inputs, outputs = [u, *given.values()], [value, grad(value, u)]
+    function = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    types = {each.name: each.dtype for each in given}
 
     def load(data: dict[str, np.ndarray]) -> Any:
-        for name, value in data.items():
-            graph[name].set_value(value)
+        arrays = [data[name].astype(dtype) for name, dtype in types.items()]
         centre = np.append(data["centre"], data.get("scale_centre", []))
         root, p = np.zeros((len(centre),) * 2), len(data["centre"])
         root[:p, :p], root[p:, p:] = data["root"], data.get("scale_root", 0)
-        return function_model(gradient, centre, root, partial(_start, len(centre)))
+        function(np.zeros(len(centre)), *arrays)  # Numba compiles now, where Ctrl-C can stop it
+        start = partial(_start, len(centre))
+        return function_model(lambda u: function(u, *arrays), centre, root, start)
 
     return load
 
 
+@waiting("Sampling with NUTS")
 def sample_nuts(
     spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
 ) -> Chains:
@@ -122,13 +141,15 @@ def sample_nuts(
     )
     work = posterior.cost * effort.chains * (effort.draws + effort.tune)
     brief = effort.cores is None and work < _BRIEF and "piece_constant" not in data
-    if (form, brief) not in _COMPILED:
-        if len(_COMPILED) >= _MOST_COMPILED:
-            _COMPILED.clear()
-        compile_ = _through_python if brief else _native
-        _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
+    with compiling():
+        if (form, brief) not in _COMPILED:
+            if len(_COMPILED) >= _MOST_COMPILED:
+                _COMPILED.clear()
+            compile_ = _through_python if brief else _native
+            _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
+        model = _COMPILED[form, brief](data)
     mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
-    model, acceptance = _COMPILED[form, brief](data), LONG_STEPS if mild else SHORT_STEPS
+    acceptance = LONG_STEPS if mild else SHORT_STEPS
     if brief:
         return run_nuts(model, rng, replace(effort, cores=1), acceptance)
 
