@@ -56,6 +56,7 @@ def restore(stored: Contents) -> Regression:
     family = family_of(options)
     design = tables.restore(stored, partial(design_of, family=family, options=options))
     spec = Specification.build(design, family, options["target"], options["prior"])
+    family = spec.family
     smooths = tuple(
         replace(
             smooth,

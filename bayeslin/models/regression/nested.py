@@ -73,7 +73,8 @@ def linearise(spec: Specification, sample: Sample, sizes: list[int]) -> Working:
             ridge = density.penalty.ridge + 0.01 * (np.arange(space.size) < space.columns.p)
             density = replace(density, penalty=replace(density.penalty, ridge=ridge))
         theta = maximise(density, first_guess(density, sample.size), tolerance=1e-2).point
-        fisher = spec.family.expected_information(density.predictor(theta), density.scales(theta))
+        eta, s = density.predictor(theta), density.scales(theta)
+        fisher = density.family.expected_information(eta, s)
         residual = density.rows(theta).score[0] / (fisher + 1e-300)
         w = density.w if spec.family.flat_information else density.w * fisher
     rows, squares = sample.frequency.sum(axis=1), w * residual**2

@@ -1,7 +1,7 @@
 """Data sets whose parameters are drawn from the prior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,8 @@ class FromPrior:
 
     def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[Sample, dict[str, Floats]]:
         truths = [self._truth(rng) for rng in rngs]
-        samples = [truth.sample([rng]) for truth, rng in zip(truths, rngs, strict=True)]
-        y, values = np.vstack([each.y for each in samples]), [each.values for each in truths]
-        batch = replace(samples[0], size=len(rngs), y=y, hint=None)
+        draws = [truth.replicator()(rng) for truth, rng in zip(truths, rngs, strict=True)]
+        batch, values = self.spec.sample.with_draws(draws), [each.values for each in truths]
         return batch, true_values(self.spec.targets, np.array(values), len(rngs))
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:

@@ -43,7 +43,8 @@ ROWS_PER_COEFFICIENT, CLUSTERS = 10, 20
 
 def design_of(formula: str, data: Any, family: Family, options: Options) -> Design:
     columns = {role: options[role] for role in COLUMN_ROLES}
-    return build_design(formula, data, **columns, binary=family.binary)
+    form = {"binary": family.binary, "ordered": family.ordered, "intercept": family.has_intercept}
+    return build_design(formula, data, **columns, **form)
 
 
 @dataclass(frozen=True, eq=False)
