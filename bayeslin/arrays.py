@@ -1,5 +1,6 @@
 """Names for the array types used throughout, and the setting in which they are computed."""
 
+import threading
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
@@ -15,6 +16,28 @@ type Mask = NDArray[np.bool_]
 type Precision = type[np.floating[Any]]
 
 
+class _OneThread:
+    """The limit on BLAS is the whole process's, so it is lifted when the last caller leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _blas().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+_ONE_THREAD = _OneThread()
+
+
 def numerical[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Run with floating-point warnings off and one BLAS thread.
 
@@ -24,7 +47,7 @@ def numerical[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        with np.errstate(all="ignore"), _blas().limit(limits=1):
+        with np.errstate(all="ignore"), _ONE_THREAD:
             return function(*args, **kwargs)
 
     return wrapper

@@ -1,15 +1,14 @@
 """The unit of work: some batches of one cell's job."""
 
-import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
+from bayeslin.inference.waiting import interruptible, unannounced
 from bayeslin.studies.rows import described, stacked
 
 ALONE = threading.RLock()
@@ -38,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 def perform(jobs: Sequence[Job], task: Task) -> Outcome:
-    with ALONE:
+    with ALONE, unannounced():
         token, start = INSIDE_TASK.set(True), time.perf_counter()
         try:
             frames = [rows for batch in task.batches for rows in _guarded(jobs[task.cell], batch)]
@@ -51,7 +50,7 @@ def perform(jobs: Sequence[Job], task: Task) -> Outcome:
 def _guarded(job: Job, batch: range) -> list[pd.DataFrame]:
     """If a batch raises, its replicates are tried one by one, and only the guilty are lost."""
     try:
-        with _interruptible():
+        with interruptible():
             return [job(batch)]
     except MemoryError:
         raise  # It is the machine's failure, and must not be stored as the replicate's.
@@ -59,25 +58,3 @@ def _guarded(job: Job, batch: range) -> list[pd.DataFrame]:
         if len(batch) == 1:
             return [pd.DataFrame({"replicate": batch, "error": described(error)})]
     return [rows for each in batch for rows in _guarded(job, range(each, each + 1))]
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Raises Ctrl-C again if the block swallowed it, as samplers do, and kept half a result."""
-    ours = threading.current_thread() is threading.main_thread()
-    if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    pressed = []
-
-    def press(*_: Any) -> None:
-        pressed.append(KeyboardInterrupt())
-        raise pressed[0]
-
-    signal.signal(signal.SIGINT, press)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        if pressed:
-            raise pressed[0]

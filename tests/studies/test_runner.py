@@ -151,7 +151,7 @@ class Waiting(FakeJob):
 
 
 def test_a_terminal_shows_a_bar_while_the_first_batch_runs(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "QUIET", 0.01)
+    monkeypatch.setattr("bayeslin.inference.waiting.QUIET", 0.01)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     job = Waiting()
@@ -166,7 +166,7 @@ def test_a_notebook_shows_a_bar_and_then_clears_it(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "IPython.display", display)
     monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
-    monkeypatch.setattr(progress, "QUIET", 0.01)
+    monkeypatch.setattr("bayeslin.inference.waiting.QUIET", 0.01)
     job = Waiting()
     job.shown = lambda: shown
     run(job, 40)
