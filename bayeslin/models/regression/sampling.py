@@ -33,6 +33,7 @@ def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[s
     trials = 1 if design.trials is None else design.trials
     y = density.y[0] if design.trials is None else np.round(density.y[0] * trials)
     data = {"design": spec.matrix.user_columns(space.index), "response": y}
+    data |= density.family.arrays()
     if design.offset is not None:
         data["offset"] = design.offset
     if design.trials is not None:
@@ -41,6 +42,8 @@ def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[s
         data["frequency"] = density.w[0] / trials
     if density.penalty.jeffreys:
         data["orthonormal"] = np.ascontiguousarray(space.columns.t.T)
+    if (matching := density.penalty.matching) and p > 1:
+        data["nuisance"], data["fisher_ridge"] = matching.nuisance, np.diag(matching.ridge)
 
     to_user, penalty = space.to_user(), density.penalty
     to_working = np.linalg.inv(to_user)
