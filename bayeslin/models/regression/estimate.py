@@ -109,7 +109,7 @@ class Estimate:
 
     @cached_property
     @numerical
-    def _matched(self) -> Matched | None:
+    def penalised(self) -> Matched | None:
         """None for least squares, whose flat posterior is matched as it is."""
         spec, start = self.spec, self.mode.point.copy()
         prior = replace(spec.prior, coefficients={}, jeffreys=False)
@@ -132,15 +132,15 @@ class Estimate:
     @numerical
     def peak(self) -> Gaussian:
         """The penalised fit, which is finite under separation, with the curvature there."""
-        return self._matched.peak if self._matched else self.gaussian
+        return self.penalised.peak if self.penalised else self.gaussian
 
     @numerical
     def matched(self, targets: Targets) -> Marginals:
         """Under each target's probability-matching prior; of its tangent, if it is not linear."""
         gradients = self._gradients(targets, self.peak.mean)
         covariance = gradients @ self.peak.covariance @ gradients.mT
-        if self._matched is not None:
-            table = self._matched.table(gradients)
+        if self.penalised is not None:
+            table = self.penalised.table(gradients)
         else:
             df = np.where(bool(self.spec.family.free), self.freedom, np.inf)
             table = student_table(np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)), df)
@@ -152,7 +152,7 @@ class Estimate:
         """`se` belongs to the MLE, and the other two to the penalised fit."""
         if targets not in self._jackknives:
             found = self._adjusted(self._gradients(targets, self.peak.mean))
-            se = self.robust_se(targets) if self._matched else self._completed(found.se, targets)
+            se = self.robust_se(targets) if self.penalised else self._completed(found.se, targets)
             self._jackknives[targets] = replace(found, se=se)
         return self._jackknives[targets]
 
@@ -182,9 +182,9 @@ class Estimate:
 
     def _adjusted(self, gradients: Floats) -> Jackknife:
         deletion = self._deletion
-        if self._matched is None:
+        if self.penalised is None:
             return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
-        point = self._matched.at
+        point = self.penalised.at
         found = deletion.at(point, gradients, point.covariance, adjust=True)
         if self.sample.trials is None or not deletion.units.plain_rows:
             return found

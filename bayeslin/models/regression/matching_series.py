@@ -37,7 +37,7 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
     (curve, most, diagonal), cubes, (quartic, size), pull = _moments(
         columns,
         along.astype(np.float32) if density.allows_rough else along,
-        [w * expected.second * spread, lean * growth * spread, (lean * spread) ** 2],
+        [w * expected.second * spread, lean * growth * spread, lean * expected.first * spread**2],
         [] if at.canonical else [excess],
         [w * observed.second, np.abs(w * observed.second)],
         -w * observed.first,
@@ -58,10 +58,14 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
 
     shift = np.zeros_like(se)
     if not at.canonical:  # Laplace's method has the observed information where the surface has F
-        leftover = np.matvec(along, (excess * spread) @ columns.t.T) - cubes[0]
+        variances = columns.variances(at.covariance[:, : columns.p, : columns.p])
+        leftover = np.matvec(along, (excess * variances) @ columns.t.T) - cubes[0]
         shift = _SHIFT * np.tanh(leftover / (2 * _SHIFT))
-    rough = np.maximum(np.abs(third), np.sqrt(np.maximum(np.abs(fourth), size)))
-    error = (np.abs(third) * (most - coupling) + rough**3) / 2 + rough * np.abs(softening)
+    yielding = fourth - bend.fourth  # what the other parameters gain by following the target
+    size = np.maximum(size, np.abs(bend.fourth)) if density.family.free else size
+    rough = np.maximum(np.abs(third), np.sqrt(np.maximum(yielding, size)))
+    error = np.abs(third) * ((most - coupling) / 2 + yielding) + rough**3 / 2
+    error += rough * np.abs(softening)
     return Series(se, third * se**3, fourth * se**4, shift, error)
 
 
