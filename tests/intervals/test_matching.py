@@ -132,7 +132,7 @@ def test_the_series_of_a_log_gamma():
     [
         ("binomial", "logit", 60),
         ("binomial", "cloglog", 70),
-        ("poisson", "log", 12),
+        ("poisson", "log", 22),
         ("negative_binomial", "log", 50),
         ("gamma", "inverse", 110),
         ("student_t", "identity", 45),

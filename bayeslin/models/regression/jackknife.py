@@ -26,7 +26,9 @@ class Deletion:
 
     @cached_property
     def units(self) -> Units:
-        return Units(self.design.clusters, binary=self.binary and self.sample.trials is None)
+        design, sample = self.design, self.sample
+        binary = self.binary and sample.trials is None
+        return Units(design.clusters, design.strata, sample.sampling, binary)
 
     @cached_property
     def copies(self) -> Floats | None:
@@ -36,12 +38,9 @@ class Deletion:
     @cached_property
     def each(self) -> Floats:
         """Each row's weight in the likelihood, within one copy of its unit."""
-        own = np.ones((1, len(self.design.y)))
-        if self.sample.trials is not None:
-            own = own * self.sample.trials
         if self.design.clusters is None or self.design.weights is None:
-            return own
-        return own * self.design.weights
+            return self.sample.each
+        return self.sample.each * self.design.weights
 
     def of_least_squares(
         self, density: Density, theta: Floats, gradient: Floats, adjust: bool

@@ -1,4 +1,4 @@
-"""The Taylor series of each target's profile, about a point near the penalised likelihood's peak."""
+"""The Taylor series of each target's profile, at the penalised likelihood's peak."""
 
 from typing import NamedTuple
 

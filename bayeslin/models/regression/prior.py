@@ -23,6 +23,9 @@ class Prior:
     jeffreys: bool = False
     strict: bool = False
     """Whether the user insisted on a flat prior, which rules out the fallback under separation."""
+    matching: bool = False
+    """Whether it is the one target's probability-matching prior. Where that is not flat, `jeffreys`
+    is true as well, since it too is a function of the Fisher information."""
 
     def normal_terms(self, names: tuple[str, ...], family: Family) -> tuple[Floats, Floats]:
         """The mean and 1/sd for each of these coefficients, then for each free parameter's log."""
@@ -43,21 +46,27 @@ def resolve_prior(prior: PriorLike, design: Design, family: Family) -> Prior:
     if prior is None:
         return Prior({}, parameters)
     if isinstance(prior, str):
-        if one_of("prior", prior, ("flat", "jeffreys")) == "flat":
+        if one_of("prior", prior, ("flat", "jeffreys", "matching")) == "flat":
             return Prior({}, parameters, strict=True)
-        if any(each.limits for each in family.parameters) and not family.flat_information:
+        shaped = any(each.limits for each in family.parameters) and not family.flat_information
+        if prior == "matching" and (shaped or not family.plain):
+            raise InputError(
+                f'prior="matching" is not offered for this {family.name} model. Leave prior unset: '
+                "model.intervals() gives the matched interval without it."
+            )
+        if shaped:
             raise InputError(
                 f"Jeffreys' prior for the {family.name} family would depend on its shape. "
                 "Use the default prior, or bl.priors.Normal."
             )
-        return Prior({}, parameters, jeffreys=not family.flat_information)
+        return Prior({}, parameters, not family.flat_information, matching=prior == "matching")
     if isinstance(prior, Normal):
         names = design.names[design.intercept and not prior.intercept :]
         return Prior(dict.fromkeys(names, prior), parameters)
     if not isinstance(prior, Mapping):
         raise InputError(
-            'prior must be None, "flat", "jeffreys", bl.priors.Normal(...) or a mapping from '
-            f"names to priors; got {prior!r}."
+            'prior must be None, "flat", "jeffreys", "matching", bl.priors.Normal(...) or a '
+            f"mapping from names to priors; got {prior!r}."
         )
     return _from_mapping(prior, design, family, parameters)
 

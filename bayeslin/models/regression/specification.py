@@ -5,15 +5,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import null_space
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.data import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family
+from bayeslin.models.regression.bound import density_of
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.penalty import Penalty
+from bayeslin.models.regression.penalty import Matching, Penalty
 from bayeslin.models.regression.prior import Prior, resolve_prior
-from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.sample import Sample, form_of
 from bayeslin.models.regression.space import ColumnSpace, Spaces
 from bayeslin.priors import PriorLike
 from bayeslin.targets import TargetLike, Targets, resolve_targets
@@ -39,13 +41,15 @@ class Specification:
     @numerical
     def build(cls, design: Design, family: Family, target: TargetLike, prior: PriorLike) -> Self:
         _check_support(design, family)
-        frequency = np.ones(len(design.y)) if design.weights is None else design.weights
-        y = design.y if design.trials is None else design.y / design.trials
-        sample = Sample(1, y[None], frequency[None], design.trials)
-        total = budget(family.events(y, sample.w[0]))
+        family, sample = family.suited_to(form_of(design)), Sample.of(design)
+        frequency = sample.frequency[0]
+        total = budget(family.given(sample.responses).events(sample.y[0], sample.w[0]))
         matrix = ModelMatrix(design, tuple(build_smooths(design, family, frequency, total)))
         targets = resolve_targets(target, matrix, family)
-        return cls(matrix, family, total, targets, resolve_prior(prior, design, family), sample)
+        resolved = resolve_prior(prior, design, family)
+        if resolved.matching:
+            _check_matched(targets)
+        return cls(matrix, family, total, targets, resolved, sample)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the caches faster than they would receive them."""
@@ -120,10 +124,27 @@ class Specification:
         if (proper := sharpness > 0).any():
             root = sharpness[proper, None] * space.to_user()[proper]
             penalty = penalty.plus(root, (mean * sharpness)[proper])
+        if self.prior.matching and self.prior.jeffreys:
+            p = space.columns.p
+            nuisance = null_space(space.project(self.targets.weights)[:, :p])
+            penalty = replace(penalty, matching=Matching(nuisance, self.ridge(space)[:p]))
         return self._density(space, sample, replace(penalty, jeffreys=self.prior.jeffreys))
 
     def _density(self, space: ColumnSpace, sample: Sample, penalty: Penalty) -> Density:
-        return Density(self.family, space.columns, self.design.offset, sample.y, sample.w, penalty)
+        return density_of(self.family, space.columns, self.design.offset, sample, penalty)
+
+
+def _check_matched(targets: Targets) -> None:
+    if len(targets) > 1:
+        raise InputError(
+            f'prior="matching" differs from target to target, and this model has {len(targets)}. '
+            f"Name one, as in target={targets.names[0]!r}. model.intervals() serves them all."
+        )
+    if not targets.linear:
+        raise InputError(
+            f'prior="matching" needs a linear target, and {targets.names[0]} is not one. Leave '
+            "prior unset: model.intervals() gives its matched interval."
+        )
 
 
 def _check_support(design: Design, family: Family) -> None:
