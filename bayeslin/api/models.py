@@ -45,7 +45,8 @@ class Model(Displayed):
         target: What to check: a column or coefficient name, `contrast(...)`, `at(...)`, or a list.
             By default, every linear coefficient but the intercept.
         prior: By default flat, with a weak fallback under separation. Or `"flat"`,
-            `"jeffreys"`, `priors.Normal(...)`, or a mapping from names to priors.
+            `"jeffreys"`, `"matching"` (for one target), `priors.Normal(...)`, or a mapping from
+            names to priors.
         scale: A known noise level.
         shape: A known shape (`gamma`, `negative_binomial`) or degrees of freedom (`student_t`).
         weights: A column of frequencies.

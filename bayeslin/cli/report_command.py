@@ -36,7 +36,7 @@ def report(
         typer.Option(help="A column or coefficient to check; repeat it for more. Default: all."),
     ] = None,
     prior: Annotated[
-        str | None, typer.Option(help="flat, jeffreys, or 'normal(MEAN, SD)'.")
+        str | None, typer.Option(help="flat, jeffreys, matching, or 'normal(MEAN, SD)'.")
     ] = None,
     scale: Annotated[float | None, typer.Option(help="A known noise level.")] = None,
     shape: Annotated[
@@ -108,14 +108,14 @@ def _parsed_prior(text: str | None) -> "PriorLike":
     if text is None:
         return None
     word = text.strip().lower()
-    if word in {"flat", "jeffreys"}:
+    if word in {"flat", "jeffreys", "matching"}:
         return word
     try:
         found = _NORMAL.fullmatch(word)
         mean, sd = map(float, found.groups() if found else ())
     except ValueError:
         raise InputError(
-            "--prior must be flat, jeffreys, or normal(MEAN, SD) such as 'normal(0, 5)'; "
+            "--prior must be flat, jeffreys, matching, or normal(MEAN, SD) such as 'normal(0, 5)'; "
             f"got {text!r}."
         ) from None
     return Normal(sd=sd, mean=mean)

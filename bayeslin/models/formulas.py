@@ -17,13 +17,7 @@ def family_of(options: Options) -> Family:
 
 
 def kind_of(design: Design, family: Family) -> type[Regression]:
-    if (
-        design.groups
-        or design.absorbed
-        or design.censoring
-        or design.sampling_weights_column
-        or design.strata_column
-    ):
+    if design.groups or design.absorbed or design.censoring:
         raise InputError("This kind of formula is not supported.")
     return Regression
 

@@ -187,7 +187,7 @@ class Regression(Problem[Sample]):
             [list(spec.targets.names), spec.targets.weights[:, : spec.matrix.n_linear]],
             {name: [each.mean, each.sd] for name, each in prior.coefficients.items()},
             {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
-            [prior.jeffreys, prior.strict],
+            [prior.jeffreys, prior.strict, *["matching"] * prior.matching],
         ]
         if design.sampling_weights_column or design.strata_column:
             settings.append([design.sampling_weights_column, design.strata_column])
