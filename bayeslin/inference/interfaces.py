@@ -86,6 +86,11 @@ class Estimates(ABC):
         """Further columns for a study's rows, by member."""
         return {}
 
+    @property
+    def design_based(self) -> bool:
+        """Whether the likelihood has sampling weights, so that its curvature measures no error."""
+        return False
+
     @abstractmethod
     def errors(self, targets: Targets) -> Errors: ...
 

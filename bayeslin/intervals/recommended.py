@@ -8,10 +8,14 @@ from scipy.special import ndtri, stdtr, stdtrit
 from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.inference.fitting import Fits
 from bayeslin.inference.interfaces import Estimates
-from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.intervals.base import Interval, IntervalRule
 from bayeslin.intervals.curved import curved_quantiles
 from bayeslin.targets import Targets
+
+_FAR_OUT, _BENT = 3.0, 0.5
+"""Quantiles out to the first normal score that stray by the second, in sds, from a Gaussian's
+mean few events: about nine, or fewer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,9 @@ class Recommendation:
     points: Floats
     """The lower end, the median and the upper end, along a last axis."""
     widened: Floats
-    """The factor by which the matched posterior was stretched about its median: one or more."""
+    """The factor by which the matched posterior was stretched about its median."""
+    least: Floats
+    """The least that it may be: one, except with sampling weights."""
     tangent: Floats
     """`points` for the target's tangent, which a linear target is itself."""
     table: Floats
@@ -46,7 +52,7 @@ class Recommendation:
         lower, median, upper = np.moveaxis(self.points, -1, 0)
         score = median * np.nan if truth is None else self._score(truth)
         # The scale also shows `in_units` which way the target runs, so it is never left out.
-        scale = self.sd * np.fmax(self.widened, 1)
+        scale = self.sd * np.nan_to_num(self.widened, nan=1)
         return Interval(median, scale, lower, upper, score).in_units(targets)
 
     def _score(self, truth: Floats) -> Floats:
@@ -56,7 +62,7 @@ class Recommendation:
         above = truth > median
         share = (truth - median) / np.where(above, upper - median, median - lower)
         wide = ndtri(stdtr(self.df, -np.abs(share) * (high - low) / (2 * self.adjusted)))
-        place = middle + share * np.where(above, high - middle, middle - low)
+        place = middle + share * np.where(above, high - middle, middle - low) / self.least
         own = Marginals(middle, self.sd, self.table, self.sd, self.sd).score_of(place)
         return np.sign(share) * np.minimum(np.abs(own), -wide)
 
@@ -67,7 +73,8 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
     matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
     points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
     half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
-    widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), 1)
+    least = _least(matched.table) if estimates.design_based else np.ones_like(half)
+    widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), least)
     median = points[..., 1:2]
     points[..., ::2] = median + widened[..., None] * (points[..., ::2] - median)
     tangent = points.copy()
@@ -79,8 +86,20 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
         points[np.isinf(points).any(axis=-1) & np.isfinite(widened), ::2] = -np.inf, np.inf
         points[..., 1] = np.where(np.isinf(points[..., 1]), tangent[..., 1], points[..., 1])
     return Recommendation(
-        points, widened, tangent, matched.table, matched.sd, jackknife.adjusted, jackknife.df
+        points, widened, least, tangent, matched.table, matched.sd, jackknife.adjusted, jackknife.df
     )
+
+
+def _least(table: Floats) -> Floats:
+    """A survey's design can beat a simple random sample, so its interval may be the narrower one.
+
+    But the jackknife cannot see events that never happened. So the further the posterior is from a
+    Gaussian, the more of its width is kept.
+    """
+    middle = len(SCORES) // 2
+    slope = (table[..., middle + 1] - table[..., middle - 1]) / (2 * SCORES[middle + 1])
+    strays = (table - table[..., middle, None]) / slope[..., None] - SCORES
+    return np.clip(np.abs(strays[..., np.abs(SCORES) <= _FAR_OUT]).max(axis=-1) / _BENT, 1e-6, 1)
 
 
 class Recommended(IntervalRule):

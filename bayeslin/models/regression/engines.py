@@ -94,6 +94,10 @@ class RegressionEstimates(Estimates):
         sizes = {"sieve_size": sum(self.layout.sizes)} if self.layout.sizes else {}
         return {"dispersion": self.estimate.dispersion(), **sizes}
 
+    @property
+    def design_based(self) -> bool:
+        return self.estimate.sample.sampling is not None
+
     def errors(self, targets: Targets) -> Errors:
         return self.estimate.errors(targets)
 
