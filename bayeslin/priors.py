@@ -81,3 +81,8 @@ class LKJ:
 
 
 type PriorLike = str | Normal | Mapping[str, Normal | LogNormal | HalfNormal | LKJ | str] | None
+
+
+def names_groups(name: object) -> bool:
+    """Whether a key of `prior` has the form of a random effect's sd or correlation."""
+    return isinstance(name, str) and name.startswith(("sd(", "cor(")) and "|" in name
