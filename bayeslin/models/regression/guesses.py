@@ -1,5 +1,7 @@
 """Where Newton's method starts on a regression."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from bayeslin.arrays import Floats
@@ -22,6 +24,7 @@ def regress(density: Density, response: Floats, w: Floats) -> Floats:
     return solve(positive(gram), right)
 
 
+@singledispatch
 def first_guess(density: Density, size: int, hint: Floats | None = None) -> Floats:
     """A least-squares fit to the linked responses, or to a predictor `hint`, with rough scales.
 

@@ -1,6 +1,7 @@
 """Directions in which the likelihood rises for ever, and the prior that closes them."""
 
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 from scipy.linalg import null_space
@@ -31,6 +32,7 @@ def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
     return found
 
 
+@singledispatch
 def undetermined(density: Density, point: Floats) -> Floats:
     """The same for a batch of one, given the far-out `point` at which Newton's method stopped.
 
