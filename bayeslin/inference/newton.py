@@ -22,6 +22,8 @@ _ROUGH_STEPS, _ROUGH_GAINS = 2, (1e-8, 0.01)
 """A rough Hessian serves this many further steps, while the gains are all above the first figure
 and some above the second. It steers well enough, but is no result."""
 _HALVINGS = 40
+_JITTER = 1e-14
+"""A matrix can pass as positive definite yet have a zero pivot, unless its diagonal grows."""
 
 NOTABLE_SHARE = 0.01
 """Other modes get a warning once they hold this much of the mass."""
@@ -80,6 +82,15 @@ def log_mass(height: Floats, information: Floats) -> Floats:
     return height - log_determinant(cholesky(information)) + volume
 
 
+def invertible(matrices: Floats) -> Floats:
+    """Safely positive definite, so that one member's overflow or lost rank cannot stop a batch."""
+    finite = np.isfinite(matrices.sum(axis=(1, 2), keepdims=True))
+    eye = np.eye(matrices.shape[1])
+    return positive(matrices if finite.all() else np.where(finite, matrices, eye)) * (
+        1 + _JITTER * eye
+    )
+
+
 def maximise(
     density: LogDensity, start: Floats, tolerance: float = _TOLERANCE, held: Floats | None = None
 ) -> Mode:
@@ -106,7 +117,7 @@ def maximise(
         score, information = density.derivatives(theta, rough=rough)
         if (broken := ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))).any():
             score[broken], information[broken] = 0, np.eye(size)
-        information = positive(information)
+        information = invertible(information)
         step = solve(information, score)
         if held is not None:
             weights, response = held[active], solve(information, held[active])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.inference.gaussian import cholesky, positive
+from bayeslin.inference.gaussian import cholesky
 
 SINGULAR = 1e-8
 """A unit with a leverage this close to one determines some direction by itself."""
@@ -129,12 +129,3 @@ def overlap(t: Floats, covariance: Floats, owner: Ints, values: Floats) -> Float
             np.vecdot(own @ np.square(left @ x[:, rows]), own[:, rows]) for rows in strips
         )
     return out
-
-
-def invertible(matrices: Floats) -> Floats:
-    """Safely positive definite, so that one member's overflow or lost rank cannot stop a batch."""
-    finite = np.isfinite(matrices.sum(axis=(1, 2), keepdims=True))
-    eye = np.eye(matrices.shape[1])
-    return positive(matrices if finite.all() else np.where(finite, matrices, eye)) * (
-        1 + 1e-14 * eye
-    )

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.marginals import SCORES
-from bayeslin.intervals.linearised import invertible
+from bayeslin.inference.newton import invertible
 
 _ITERATIONS = 80
 _SETTLED = 0.02
@@ -17,6 +17,7 @@ _STRIDE = 1.5
 """The distance between nodes, in the signed root of twice the fall in h."""
 _CUBIC = 0.25
 """A stride is halved if h departs from a parabola by more than this; further out, by more."""
+_PATIENCE = 2
 _TAIL = -10.5
 """The log of the mass that may lie past the last node. The table's ends leave 3e-5 outside."""
 _THIN = -4.0
@@ -119,6 +120,7 @@ def _march(
     lanes = len(point)
     nodes = [np.zeros((3, lanes))]
     curvature, longest, ended = np.ones(lanes), np.full(lanes, _STRIDE), np.zeros(lanes, bool)
+    refusals = np.zeros(lanes, int)
     for _ in range(_NODES):
         if not len(live := np.flatnonzero(~ended)):
             break
@@ -132,6 +134,9 @@ def _march(
         reached = found.value - top[live]
         cubic = np.abs(reached - h - stride * (slope + found.slope) / 2)
         good = cubic < _CUBIC * (1 + depth)
+        # A rise that outlasts shorter strides is a jump to a higher ridge, which is then followed.
+        good |= (refusals[live] >= _PATIENCE) & (reached > h + stride * slope)
+        refusals[live] = (refusals[live] + 1) * ~good
         longest[live] = stride * np.where(good, 2.5, 0.5)
         moved = live[good]
         nodes.append(nodes[-1].copy())
@@ -150,7 +155,9 @@ def _tails(x: Floats, h: Floats, slope: Floats) -> tuple[Floats, Floats]:
     u = np.linspace(0, 1, 2 * _PARTS + 1)
     hermite = [(1 + 2 * u) * (1 - u) ** 2, u * u * (3 - 2 * u), u * (1 - u) ** 2, u * u * (u - 1)]
     gap = np.diff(x)
-    ends = [h[:, :-1], h[:, 1:], gap * slope[:, :-1], gap * slope[:, 1:]]
+    most = 3 * np.abs(np.diff(h)) + 1  # across a jump, steeper ends would make the cubic overshoot
+    rises = (np.clip(gap * each, -most, most) for each in (slope[:, :-1], slope[:, 1:]))
+    ends = [h[:, :-1], h[:, 1:], *rises]
     density = np.exp(np.stack(ends, axis=-1) @ np.array(hermite))
     mass = density[..., :-1:2] + 4 * density[..., 1::2] + density[..., 2::2]
     mass = (mass * gap[..., None] / (6 * _PARTS)).reshape(len(x), -1)

@@ -117,7 +117,9 @@ class Estimate:
         if density.family.least_squares and density.penalty.flat:
             return None
         close = np.zeros(len(start), bool)
-        if not density.family.free:  # Firth's first step, from what is already known
+        if (
+            density.family.can_separate and not density.family.free
+        ):  # Firth's first step, from what is already known
             point = Point(Penalised.plain(density, start), start)
             pull = (point.expected.first * self._spread * density.w) @ density.columns.t.T / 2
             step = np.matvec(self.gaussian.covariance, pull)

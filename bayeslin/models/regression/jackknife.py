@@ -9,8 +9,9 @@ from bayeslin.arrays import Floats
 from bayeslin.data import Design
 from bayeslin.families import Derivatives
 from bayeslin.inference.interfaces import Jackknife
+from bayeslin.inference.newton import invertible
 from bayeslin.intervals.jackknife import jackknife
-from bayeslin.intervals.linearised import Linearised, Units, invertible
+from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.matching_surface import Point
 from bayeslin.models.regression.sample import Sample

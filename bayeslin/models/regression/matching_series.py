@@ -12,7 +12,7 @@ from bayeslin.models.regression.matching_surface import Point
 
 _COUPLING = 0.1
 """A term that is known to within this is not worked out. That moves an end by under 0.05 se."""
-_SHIFT = 1.0
+_SHIFT = 1.5
 """A first-order term is not believed past this many standard errors."""
 
 
@@ -23,7 +23,7 @@ class Series(NamedTuple):
     third: Floats
     fourth: Floats
     shift: Floats
-    """Of the normal score. It is zero where the observed information is the expected one."""
+    """Of the normal score: what the surface leaves out of the marginal, to first order."""
     error: Floats
     """The size of the third-order terms, which are left out, at the ends of a 95% interval."""
 
@@ -50,23 +50,23 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
     # log det F curves by `curve`, less a coupling tr (F^-1 F')^2 that is at most `most`.
     trace = np.matvec(along, (lean * spread) @ columns.t.T)
     coupling = np.minimum(np.maximum(trace**2 / columns.p, diagonal) + third**2, most)
+    most = most if at.has_determinant else coupling
     if len((unsure := np.nonzero(most - coupling > _COUPLING))[0]):
         changes = (along[unsure] @ columns.t) * lean[unsure[0]]
         coupling[unsure] = overlap(columns.t[None], at.fisher_inverse, unsure[0], changes)
-    softening = (curve - coupling) / 2
+    softening = (curve - coupling) / 2 * at.has_determinant
     se = 1 / np.sqrt(1 - softening - np.matvec(bend.pull, step))
 
-    shift = np.zeros_like(se)
+    shift = trace / 2 * (not at.has_determinant)
     if not at.canonical:  # Laplace's method has the observed information where the surface has F
         variances = columns.variances(at.covariance[:, : columns.p, : columns.p])
-        leftover = np.matvec(along, (excess * variances) @ columns.t.T) - cubes[0]
-        shift = _SHIFT * np.tanh(leftover / (2 * _SHIFT))
+        shift += (np.matvec(along, (excess * variances) @ columns.t.T) - cubes[0]) / 2
     yielding = fourth - bend.fourth  # what the other parameters gain by following the target
     size = np.maximum(size, np.abs(bend.fourth)) if density.family.free else size
     rough = np.maximum(np.abs(third), np.sqrt(np.maximum(yielding, size)))
     error = np.abs(third) * ((most - coupling) / 2 + yielding) + rough**3 / 2
     error += rough * np.abs(softening)
-    return Series(se, third * se**3, fourth * se**4, shift, error)
+    return Series(se, third * se**3, fourth * se**4, np.clip(shift, -_SHIFT, _SHIFT), error)
 
 
 def _moments(

@@ -4,6 +4,10 @@ With F the coefficients' expected information and E a target's efficient informa
 det F / sqrt(E). Integrating the other coefficients out by Laplace's method leaves the profile of
 log likelihood + log det F / 2, whatever the target. The prior stays flat in a log scale, so F is
 taken at fixed scales, and the volume that integration gives them is added as a slope.
+
+Only separation makes the determinant indispensable. Where it cannot occur, the determinant is
+constant or, like the gamma's under the inverse link, may have no upper bound. It is then left out
+of the surface, and its first-order effect is added afterwards.
 """
 
 from dataclasses import dataclass, replace
@@ -15,13 +19,13 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import cholesky, log_determinant
-from bayeslin.intervals.linearised import invertible
+from bayeslin.inference.newton import invertible
 from bayeslin.models.regression.density import Density
 
 _STEP = 0.01
 """For differences in the predictor: long enough for a second one where a chance is nearly 1."""
-_RANK = 1e-12
-"""Where a pivot of F is relatively smaller than this, its determinant is rounding error."""
+_CONDITION = 1e12
+"""Past this condition number, F's determinant is mostly rounding error."""
 
 
 class Differences(NamedTuple):
@@ -82,6 +86,10 @@ class Point:
     @property
     def density(self) -> Density:
         return self.surface.density
+
+    @property
+    def has_determinant(self) -> bool:
+        return self.density.family.can_separate and not self.density.family.flat_information
 
     @cached_property
     def eta(self) -> Floats:
@@ -161,7 +169,7 @@ class Point:
     def score(self) -> Floats:
         """The surface's gradient."""
         density, (first, *rest) = self.density, self.rows.score
-        if not density.family.flat_information:
+        if self.has_determinant:
             first = first + self.expected.first * self.spread / 2
         scales = [np.vecdot(each, density.w) for each in rest]
         score = np.column_stack([(first * density.w) @ density.columns.t.T, *scales])
@@ -173,10 +181,10 @@ class Point:
         density, tilt = self.density, self.surface.tilt
         value = density.log(self.theta) + np.vecdot(density.scales(self.theta), tilt)
         rows = self.rows
-        if not density.family.flat_information:
-            root = cholesky(self.fisher)
-            pivots = np.diagonal(root, axis1=1, axis2=2) ** 2 / np.diagonal(self.fisher, 0, 1, 2)
-            value = np.where(pivots.min(axis=1) > _RANK, value + log_determinant(root), -np.inf)
+        if self.has_determinant:
+            condition = np.einsum("bii,bii->b", self.fisher, self.fisher_inverse)
+            value += log_determinant(cholesky(self.fisher))
+            value[~(np.abs(condition) < _CONDITION)] = -np.inf
             weight, slope, curve = self.expected
             firmness = np.fmax(slope * (slope / weight) - curve, 0) * self.spread / 2
             information = {**rows.information, (0, 0): rows.information[0, 0] + firmness}
