@@ -1,6 +1,5 @@
 import shutil
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -76,10 +75,12 @@ def own():
 
 
 @pytest.fixture(scope="session")
-def unstudied(own):
-    unknown = {"interval": "none", "lower": np.nan, "upper": np.nan, "reason": "No study."}
-    chosen = {name: replace(each, **unknown) for name, each in own.recommendations.items()}
-    return replace(own, studies={}, recommendations=chosen)
+def clustered():
+    """One cluster carries the last target."""
+    table = normal_table(["x", "shock"], 240).assign(g=np.arange(240) // 10)
+    table["y"] += table.groupby("g")["shock"].transform("first")
+    table = table.assign(treated=table["g"] % 2, first=table["g"] == 0)
+    return reported("y ~ x + treated + first", table, cluster="g")
 
 
 @pytest.fixture(scope="session")

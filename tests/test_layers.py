@@ -1,6 +1,7 @@
 """Imports point one way, and heavy libraries load only on first use."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,9 +35,7 @@ RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 
 
 def imported(node):
-    """The modules that running this code can import. Annotations do not count."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
+    """The modules that this code names, even if only for its annotations."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
@@ -55,6 +54,18 @@ def test_imports_point_one_way():
             if inside and RANK.get(other, RANK["api"]) >= RANK[own]:
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert wrong == []
+
+
+def test_pages_and_plots_read_no_private_field():
+    private = [
+        f"{path.name}: {ast.unparse(node)}"
+        for folder in ("pages", "plots")
+        for path in (PACKAGE / folder).glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr)
+    ]
+    templates = (path.read_text(encoding="utf-8") for path in (PACKAGE / "pages").glob("*.html"))
+    assert private + [each for text in templates for each in re.findall(r"\w\._\w+", text)] == []
 
 
 def test_no_submodule_shares_a_public_functions_name():

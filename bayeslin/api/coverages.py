@@ -1,6 +1,6 @@
 """`coverage`: how often a model's intervals hold the truth."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ from bayeslin.files import PathLike
 from bayeslin.inference.fitting import METHODS
 from bayeslin.intervals import rules
 from bayeslin.models.problem import Problem, Truth
+from bayeslin.models.traits import Dependent
 from bayeslin.results.coverages import Coverage
 from bayeslin.studies.executor import Runner
 from bayeslin.studies.jobs import Job
@@ -43,6 +44,7 @@ def coverage(
 
     Args:
         truth: `"fitted"` simulates from the model at its estimate, and is blind to a wrong model.
+            With `cluster=`, it adds cluster effects as large as the data allow.
             `"resample"` draws rows or clusters with replacement. A mapping gives a value for each
             of `model.parameters`, and a function for each smooth.
         target: The variables of a PyMC model to study; for a `Model`, other targets than its own.
@@ -81,11 +83,15 @@ def studied(
     level: float,
     method: str = "fast",
     choices: Sequence[str] = (),
+    enough: Callable[[Coverage], bool] | None = None,
 ) -> Coverage:
+    """With `enough`, the runner's replicates are a budget, and it stops once that is satisfied."""
     truth = truth.to_dict() if isinstance(truth, pd.Series) else truth
     kinds = len(rules(problem.has_rows)) + len(choices)
     check_size(runner.replicates * len(problem.targets) * kinds)
     fitter, source = problem.simulation(truth)
+    if isinstance(source, Dependent) and runner.checkpoint and runner.checkpoint.from_format_1:
+        source = source.independent  # as its stored replicates were drawn
     variants = {choice: fitter.variant(choice) for choice in choices}
     analysis = ModelMethod(fitter, method, variants=variants, joint=True)
     job = Job(source, {"": analysis}, runner.seed, level, analysis.batch_size)
@@ -94,4 +100,7 @@ def studied(
         own = problem.study_identity(source, truth, (runner.seed, level, method), choices)
         return {"kind": "coverage", "level": level, "method": method, **own}
 
-    return Coverage(runner.run([job], settings).drop(columns="cell"), job)
+    def result(rows: pd.DataFrame) -> Coverage:
+        return Coverage(rows.drop(columns="cell"), job, problem.traits())
+
+    return result(runner.run([job], settings, enough and (lambda rows: enough(result(rows)))))

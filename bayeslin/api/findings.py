@@ -1,7 +1,7 @@
 """`Report`: what `report` found, and the forms in which it can be read."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -9,114 +9,104 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from bayeslin import __version__
-from bayeslin.api.fits import Fit
+from bayeslin.api.fits import Fit, fitted_of
+from bayeslin.api.models import problem_of
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike, replacing
-from bayeslin.pages import answers, record
-from bayeslin.results.checks import Check
-from bayeslin.results.coverages import Coverage
+from bayeslin.pages import answers, record, terminal
 from bayeslin.results.display import Card, Displayed
+from bayeslin.results.reports import Appendix, Findings
 from bayeslin.results.theories import Bounds, SieveDiagnostics
-from bayeslin.studies.recommendation import Recommendation
 
 FORMATS = {".html": "html", ".htm": "html", ".json": "json"}
+MAX_SMOOTHS = 6
+"""On the page."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Displayed):
-    """Whether a model's error bars can be trusted.
+class Report(Findings, Displayed):
+    """The interval to use for each target, and whether the posterior's own can be trusted.
 
     Attributes:
         fit: None for a user's own PyMC model.
-        studies: The coverage studies, by truth.
-        skipped: Why the `resample` study was left out; empty if it was not.
-        intervals: Every kind of interval on the user's data, by target and kind.
     """
 
     fit: Fit | None
-    check: Check
-    studies: Mapping[str, Coverage]
-    skipped: str
-    intervals: pd.DataFrame
-    recommendations: Mapping[str, Recommendation]
-    level: float
-    seed: int
-    title: str
-    priors: Mapping[str, str]
-    remarks: Sequence[str]
-    """What was done to the data that the title does not show."""
-    doubts: Sequence[str]
 
-    def summary(self) -> pd.DataFrame:
-        """By target: the posterior `mean`, and the `lower` and `upper` ends of the recommended
-        `interval`. Where nothing can be trusted, that is `none` and its ends are NaN."""
-        table = pd.DataFrame(self.recommendations.values()).set_index("target")
-        return table[["mean", "lower", "upper", "interval"]]
-
-    def ratios(self) -> pd.DataFrame:
-        """By target, exp(coefficient): the posterior median `ratio`, the recommended interval's
-        `lower` and `upper`, and the `kind` of ratio. Empty where the link has no ratios."""
-        if self.fit is None or self.fit._problem.spec.family.link.ratio is None:
-            return pd.DataFrame(columns=["ratio", "lower", "upper", "kind"]).rename_axis("target")
-        table, ends = self.fit.ratios(self.level), self.summary()[["lower", "upper"]]
-        ends = ends[ends.index.isin(table.index)]
-        with np.errstate(over="ignore"):
-            return table.reindex(ends.index).assign(**np.exp(ends))
-
-    def coverage(self) -> pd.DataFrame:
-        """Every study's `Coverage.summary()`, one below the other."""
-        return self._coverage.copy()
+    @cached_property
+    def recommendations(self) -> dict[str, answers.Recommendation]:
+        """By target, the summary's row with its `reason`, and whether it shows a `wrong_model`."""
+        return answers.recommendations(self)
 
     @cached_property
     def bounds(self) -> Bounds | None:
-        """Panov's bounds on each target's TV; None for a user's own PyMC model."""
-        return self.fit.model.bounds() if self.fit else None
+        """Panov's bounds on each target's TV; None for a kind of model that has none."""
+        return offered(self.fit.model.bounds) if self.fit else None
 
     @cached_property
     def sieve(self) -> SieveDiagnostics | None:
         """What the smooths' sizes do to the targets; None if there is no smooth."""
-        return self.fit.model.sieve_diagnostics() if self.fit and self.fit.model.sizes else None
+        model = self.fit.model if self.fit else None
+        return offered(model.sieve_diagnostics) if model and model.sizes else None
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as strict JSON values: a figure that does not exist is None."""
-        return record.of(self)
+        return record.of(self, self._appendix)
 
     def to_html(self) -> str:
         """One web page that needs no other file and no network."""
         from bayeslin.pages.report import page
 
-        return page(self)
+        return page(self, self._appendix)
 
     def save(self, path: PathLike) -> None:
         """Write the page (`.html`) or the findings (`.json`). A failure leaves any earlier file."""
-        self._write(path, format_of(path))
+        write_report(self, path, format_of(path))
 
     def _write(self, path: PathLike, kind: str) -> None:
-        text = self.to_html() if kind == "html" else json.dumps(self.to_dict(), indent=2)
-        with replacing(path) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
+        write_report(self, path, kind)
 
     @cached_property
-    def _coverage(self) -> pd.DataFrame:
-        if not self.studies:
-            return pd.DataFrame(columns=["truth", "target", "interval", "coverage", "mcse"])
-        return pd.concat([each.summary() for each in self.studies.values()], ignore_index=True)
-
-    @cached_property
-    def _versions(self) -> dict[str, str]:
-        used = ["numpy", "scipy", "pandas"]
-        if self.fit is None or self.check.health:
-            used += ["pymc", "nutpie", "arviz"]
-        return {"bayeslin": __version__, "python": python_version()} | {
-            name: version(name) for name in used
+    def _appendix(self) -> Appendix:
+        used = ["numpy", "scipy", "pandas"] + ["pymc", "nutpie", "arviz"] * bool(self.check.health)
+        versions = {"bayeslin": __version__, "python": python_version()}
+        versions |= {name: version(name) for name in used}
+        if (fit := self.fit) is None:
+            return Appendix(versions)
+        model, fitted, spec = fit.model, fitted_of(fit), problem_of(fit.model).spec
+        facts = {
+            "formula": model.formula,
+            "family": model.family,
+            "link": spec.family.link.name,
+            "n_obs": model.n_obs,
+            "n_dropped": spec.design.n_dropped,
+            "event": spec.design.event,
+            "sizes": model.sizes,
+            "engine": fit.engine,
+            "seed": fit.seed,
         }
+        drawn = list(model.sizes)[:MAX_SMOOTHS]
+        curves = {label: fitted.smooth(label, None, self.level) for label in drawn}
+        return Appendix(versions, facts, fitted.table(self.level), self.bounds, self.sieve, curves)
 
     def _card(self) -> Card:
-        return answers.card(self)
+        return terminal.card(self)
+
+
+def offered[T](section: Callable[[], T]) -> T | None:
+    """None if this kind of model refuses it. A report goes on without."""
+    try:
+        return section()
+    except InputError:
+        return None
+
+
+def write_report(report: Report, path: PathLike, kind: str) -> None:
+    """As `html` or `json`, whatever the file is called."""
+    text = report.to_html() if kind == "html" else json.dumps(report.to_dict(), indent=2)
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
 
 
 def format_of(path: PathLike) -> str:

@@ -2,9 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.api.grid_methods import prepared
-from bayeslin.arguments import checked_level, one_of, whole
+from bayeslin.arguments import checked_level, one_of
 from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError, unknown
 from bayeslin.files import PathLike, replacing
 from bayeslin.inference.streams import stream
-from bayeslin.results.display import Card, Displayed
-from bayeslin.studies import performance, spreadsheets
+from bayeslin.pages.conclusions import conclusion
+from bayeslin.results.display import Card
+from bayeslin.results.grids import KEYS, GridStudy
+from bayeslin.studies import spreadsheets
 from bayeslin.studies.cells import Grid, Scenario, ScenarioSource, cell_labels, cells_of
 from bayeslin.studies.executor import Runner
 from bayeslin.studies.fingerprints import fingerprint
@@ -28,70 +29,13 @@ from bayeslin.studies.methods import Row
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_KEYS = ("cell", "method", "target", "interval")
 _MEASURES = ("coverage", "mcse", "width", "width_mcse", "bias", "bias_mcse", "rmse", "rmse_mcse")
-_TAKEN = {*_KEYS, *_MEASURES, *Row._fields, "replicate", "replicates", "failed", "level", "tv_mcse"}
+_TAKEN = {*KEYS, *_MEASURES, *Row._fields, "replicate", "replicates", "failed", "level", "tv_mcse"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Displayed):
-    """A simulation study.
-
-    Attributes:
-        cells: The grid's parameters in each cell. One that is named like a column of the results,
-            such as `scale`, gets a trailing underscore.
-    """
-
-    _rows: pd.DataFrame
-    cells: pd.DataFrame
-    level: float
-    seed: int
-    _jobs: Sequence[Job]
-
-    @cached_property
-    def replicates(self) -> pd.DataFrame:
-        """A row for each cell, replicate, method, target and interval, failures included."""
-        return self._labelled(self._rows)
-
-    def summary(self) -> pd.DataFrame:
-        """By cell, method, target and interval: `coverage`, `width`, `bias`, `rmse` and any `tv`,
-        each with its MCSE, and how many replicates `failed`. Those count as misses."""
-        return self._labelled(self._summary).drop(columns="cell")
-
-    def by_level(self, levels: Sequence[float] = performance.LEVELS) -> pd.DataFrame:
-        """Actual coverage at each nominal level. A function's own interval was asked for at the
-        study's level only, and appears at no other."""
-        rows, checked = self._rows, [checked_level(level) for level in levels]
-        blind = rows.loc[
-            rows["score"].isna() & rows["lower"].notna(), list(_KEYS)
-        ].drop_duplicates()
-        table = performance.by_level(rows, _KEYS, checked).merge(
-            blind, "left", _KEYS, indicator=True
-        )
-        table = table.merge(self._summary, "left", _KEYS, suffixes=("", "_own"))
-        own = table["_merge"] == "both"
-        for name in ("coverage", "mcse"):
-            table[name] = table[name].mask(own, table[f"{name}_own"])
-        kept = table.loc[
-            ~own | (table["level"] == self.level), [*_KEYS, "level", "coverage", "mcse"]
-        ]
-        return self._labelled(kept).drop(columns="cell")
-
-    def data(self, /, replicate: int, cell: int | None = None, **parameters: Any) -> Any:
-        """The table of one replicate, in the cell with this number or these parameters."""
-        whole("replicate", replicate, least=0, most=self._count - 1)
-        matches = np.ones(len(self.cells), dtype=bool)
-        if cell is not None:
-            matches &= self.cells.index == whole("cell", cell, least=0, most=len(self.cells) - 1)
-        for name, value in parameters.items():
-            one_of("parameter", name, list(self._jobs[0].parameters))
-            matches &= [np.array_equal(job.parameters[name], value) for job in self._jobs]
-        if matches.sum() != 1:
-            raise InputError(
-                f"{matches.sum()} cells match. Give cell=, or values from the grid for "
-                f"{', '.join(self._jobs[0].parameters)}."
-            )
-        return self._jobs[int(matches.argmax())].table(replicate)
+class Study(GridStudy):
+    """A simulation study: its tables, and the plots and files that show them."""
 
     def plot(
         self,
@@ -112,7 +56,7 @@ class Study(Displayed):
         rows = self.summary()
         one_of("measure", measure, [name for name in grids.MEASURES if name in rows])
         for name, value in where.items():
-            column = rows[one_of("column", name, [*self.cells, *_KEYS[1:]])]
+            column = rows[one_of("column", name, [*self.cells, *KEYS[1:]])]
             if not (column == value).any():
                 raise unknown(name, value, column.unique())
             rows = rows[column == value]
@@ -137,37 +81,15 @@ class Study(Displayed):
         if suffix == ".html":
             from bayeslin.pages.study import study_page
 
-            page = study_page(
-                self._card(), self.summary(), self.by_level(), list(self.cells), self.level
-            )
+            page = study_page(self, self._card())
             with replacing(path) as scratch:
                 scratch.write_text(page, encoding="utf-8")
             return
         rows = self.replicates if table == "replicates" else getattr(self, table)()
         (spreadsheets.write_csv if suffix == ".csv" else spreadsheets.write_parquet)(rows, path)
 
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return performance.summarise(self._rows, _KEYS)
-
-    @property
-    def _count(self) -> int:
-        return int(self._rows["replicate"].iloc[-1]) + 1
-
-    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        parts = (self.cells.take(table["cell"]), table)
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
-
     def _card(self) -> Card:
-        table = self.summary()
-        hidden = ["width_mcse", "bias_mcse", "rmse_mcse", "replicates", "tv_replicates"]
-        name = self._jobs[0].source.name
-        title = (
-            f"Study{'' if name == '<lambda>' else f' of {name}'}: {self.level * 100:g}% intervals, "
-            f"{self._count:,} replicates{' a cell' * (len(self.cells) > 1)}, seed {self.seed}"
-        )
-        remarks = performance.remarks(self._rows, ["cell", "replicate"])
-        return Card(title, table.drop(columns=hidden, errors="ignore"), remarks)
+        return replace(super()._card(), lead=conclusion(self.summary(), self.level))
 
 
 def checked_format(path: PathLike, table: str) -> str:

@@ -29,5 +29,5 @@ def estimates_of(problem: Problem[Any], level: float) -> dict[str, Estimate]:
 def interval_table(problem: Problem[Any], level: float) -> pd.DataFrame:
     found, traits = estimates_of(problem, level), problem.traits()
     table = pd.DataFrame(found.values(), pd.Index(found, name="target"))
-    notes = [note(each, traits) for each in found.values()]
+    notes = [note(each, traits, prior=traits.own_prior) for each in found.values()]
     return table[["estimate", "lower", "upper", "widened"]].assign(note=notes)

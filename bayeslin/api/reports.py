@@ -1,6 +1,7 @@
-"""`report`: the fit, the check, the coverage studies and the interval to use."""
+"""`report`: the interval to use, its measured coverage, and the verdict on the credible one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,31 @@ import pandas as pd
 
 from bayeslin.api.checks import assessed, witness
 from bayeslin.api.coverages import studied
-from bayeslin.api.findings import Report
+from bayeslin.api.findings import Report, offered
 from bayeslin.api.fits import Fit, fitted_of
-from bayeslin.api.models import Model
+from bayeslin.api.intervals import estimates_of
+from bayeslin.api.models import Model, problem_of
 from bayeslin.api.problems import opened, refuse_pymc_options
 from bayeslin.arguments import checked_level, one_of
+from bayeslin.arrays import numerical
+from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS, Fits
 from bayeslin.intervals import rules
+from bayeslin.intervals.credible import CREDIBLE
 from bayeslin.models.problem import Problem, Truth
-from bayeslin.models.regression.doubts import prior_moves, sandwich_usable
-from bayeslin.models.regression.solution import Solution
 from bayeslin.results.checks import Check
 from bayeslin.results.coverages import Coverage
+from bayeslin.results.intervals import Estimate
+from bayeslin.studies.evidence import Observed
 from bayeslin.studies.executor import Runner
-from bayeslin.studies.recommendation import Evidence, Recommendation, recommend
+from bayeslin.studies.rows import MAX_ROWS
+from bayeslin.studies.verdicts import Verdict, judge
+
+BUDGET = 2000
+"""Replicates that settle the verdict on an exact 95% interval six times in seven."""
+SMALL_BUDGET, SMALL = 4000, 5000
+"""These settle it 99 times in 100, and a table with so few rows times coefficients affords them."""
 
 
 def report(
@@ -32,13 +43,13 @@ def report(
     idata: Any = None,
     truth: Truth | None = None,
     method: str = "nuts",
-    replicates: int = 1000,
+    replicates: int | None = None,
     level: float = 0.95,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Report:
-    """Fit, check, study coverage under both truths, and recommend an interval for each target.
+    """Give each target's interval, measure its coverage, and judge the credible interval.
 
     Args:
         model: A `Model`, a `Fit` to report on as it stands, or a PyMC model.
@@ -46,16 +57,18 @@ def report(
         truth: For a PyMC model, where to study coverage: `"fitted"` (its mode, the default), or
             a value for each free variable.
         method: For the fit. The coverage studies always use the fast engine.
-        replicates: Of each truth.
+        replicates: Of each truth. By default 500, doubled until the verdicts are settled, up to
+            2,000, or 4,000 for a small table.
 
     >>> import bayeslin as bl
     >>> model = bl.Model("foodexp ~ income", bl.datasets.load("engel"))
-    >>> bl.report(model, method="fast", seed=1).summary().loc["income", "interval"] == "credible"
-    False
+    >>> bl.report(model, method="fast", seed=1).summary().loc["income", "credible"]
+    'fails'
     """
     level = checked_level(level)
     seed = model.seed if seed is None and isinstance(model, Fit) else seed
-    runner = Runner.checked(replicates, seed, n_jobs, progress, None, None)
+    count = BUDGET if replicates is None else replicates
+    runner = Runner.checked(count, seed, n_jobs, progress, None, None)
     seed, method = runner.seed, one_of("method", method, METHODS)
     problem = opened("report", model, target=target, idata=idata)
     if problem.has_rows:
@@ -63,61 +76,125 @@ def report(
     model = model.fit(method, seed=seed) if isinstance(model, Model) else model
     fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
     assert fits is not None
+    _refuse_broken_draws(fits)
     assessment = assessed(problem, fits, problem.references[0], seed)
     if problem.needs_nuts and not assessment.doubt:  # NUTS has confirmed the more precise route
         fits.refine(np.ones(1, bool), FIT.tolerance, [np.random.default_rng([seed, 1])])
-    skipped, distances = problem.resample_obstacle(), Check(assessment)
+
+    observed, skipped = _observed(problem, fits, level), problem.resample_obstacle()
+    budget = _budget(problem) if replicates is None else None
     truths = ["fitted" if truth is None else truth, *["resample"] * (not skipped)]
-    studies = {each.truth: each for each in (studied(problem, t, runner, level) for t in truths)}
-    observed, said = _observed(problem, fits, level), problem.description()
-    solution = fitted_of(fit).solution if fit else None
-    if fit:
-        observed["dispersion"] = fitted_of(fit).solution.estimate.dispersion()[0]
-    judged = dict(zip(("fitted", "resample"), studies.values(), strict=False))
-    unhealthy = distances.health.problems if distances.health and not fit else ()
+    runner = replace(runner, replicates=budget or runner.replicates)
+    studies = _studies(problem, truths, runner, observed, adaptive=bool(budget))
+    verdicts = _verdicts(observed, studies)
+    if problem.has_rows:
+        estimates = estimates_of(problem, level)
+    else:
+        estimates, verdicts = _on_the_models_word(fits, observed, verdicts)
+
+    check, said = Check(assessment), problem.description()
+    unhealthy = check.health.problems if check.health else ()
     return Report(
-        fit,
-        distances,
-        studies,
-        skipped,
-        observed,
-        _recommendations(observed, judged, level, solution),
-        level,
-        seed,
+        check=check,
+        studies={each.truth: each for each in studies},
+        skipped=skipped,
+        intervals=observed.intervals,
+        estimates=estimates,
+        verdicts=verdicts,
+        ratio_kinds=_ratio_kinds(fit, level),
+        traits=observed.traits,
+        budget=budget,
+        level=level,
+        seed=seed,
         title=said.title,
         priors=said.priors,
         remarks=said.remarks,
         doubts=[
-            *(fit.doubts if fit else ()),
-            *distances.doubts,
-            *(f"NUTS: {each}." for each in unhealthy),
+            *(problem_of(fit.model).doubts() if fit else ()),
+            *check.doubts,
+            *[f"NUTS may not have converged: {'; '.join(unhealthy)}."] * bool(unhealthy),
         ],
+        fit=fit,
     )
 
 
-def _recommendations(
-    observed: pd.DataFrame, studies: Mapping[str, Coverage], level: float, solution: Solution | None
-) -> dict[str, Recommendation]:
-    groups = {
-        truth: each.replicates.groupby("target", observed=True) for truth, each in studies.items()
-    }
-    sandwich = solution is not None and sandwich_usable(solution)
-    moved = prior_moves(solution) if solution else {}
-    recommendations = {}
-    for target in observed.index.unique("target"):
-        rows = {truth: grouped.get_group(target) for truth, grouped in groups.items()}
-        evidence = Evidence(observed.loc[target], rows, level, sandwich, target in moved)
-        recommendations[target] = recommend(target, evidence)
-    return recommendations
+def _refuse_broken_draws(fits: Fits) -> None:
+    if not all(np.isfinite(each.draws).all() for each in fits.chains.values()):
+        raise InputError(
+            "Some of the posterior's draws are not finite, as when sampling is cut short, so no "
+            "report can be made from them. Sample the model again."
+        )
 
 
-def _observed(problem: Problem[Any], fits: Fits, level: float) -> pd.DataFrame:
-    """The study's kinds of interval, on the user's own data."""
-    names, parts = fits.targets.names, ("estimate", "scale", "lower", "upper")
-    kinds = {rule.name: rule(fits, level, np.zeros(len(names))) for rule in rules(problem.has_rows)}
-    tables = {
-        kind: pd.DataFrame({part: getattr(each, part)[0] for part in parts}, names)
-        for kind, each in kinds.items()
+def _budget(problem: Problem[Any]) -> int:
+    """It depends on the problem's size and not on a clock, so a seed repeats on any machine."""
+    room = MAX_ROWS // (len(problem.targets) * len(rules(problem.has_rows)))
+    return min(SMALL_BUDGET if problem.traits().cells <= SMALL else BUDGET, room)
+
+
+@numerical
+def _observed(problem: Problem[Any], fits: Fits, level: float) -> Observed:
+    """The studies' kinds of interval, on the user's own data."""
+    own, targets, tables = problem.own, problem.targets, {}
+    # A fit holds every coefficient. The other kinds need no posterior, and only the targets.
+    bare = problem.fit(None, np.random.default_rng(0))
+    for rule in rules(problem.has_rows):
+        given = fits if rule.name == CREDIBLE.name else bare
+        found = rule(given, level, np.zeros(len(given.targets)))
+        parts = {name: getattr(found, name)[0] for name in ("estimate", "scale", "lower", "upper")}
+        tables[rule.name] = pd.DataFrame(parts, given.targets.names)
+    table = pd.concat(tables, names=["interval", "target"]).swaplevel().loc[list(targets.names)]
+    table["dispersion"] = np.ravel(own.details.get("dispersion", np.nan))[0]
+    jackknife = own.jackknife(targets) if problem.has_rows else None
+    return Observed(level, problem.traits(), table, jackknife)
+
+
+def _studies(
+    problem: Problem[Any],
+    truths: Sequence[Truth],
+    runner: Runner,
+    observed: Observed,
+    adaptive: bool,
+) -> list[Coverage]:
+    done: list[Coverage] = []
+
+    def enough(study: Coverage) -> bool:
+        verdicts = _verdicts(observed, [*done, study]).values()
+        return not any(study.truth in each.undecided for each in verdicts)
+
+    for truth in truths:
+        stop = enough if adaptive else None
+        done.append(studied(problem, truth, runner, observed.level, enough=stop))
+    return done
+
+
+def _verdicts(observed: Observed, studies: Sequence[Coverage]) -> dict[str, Verdict]:
+    first, *resampled = studies
+    rest = (each.replicates for each in resampled)
+    evidence = observed.evidence(first.replicates, first.truth, first.dependence, *rest)
+    return {target: judge(each) for target, each in evidence.items()}
+
+
+@numerical
+def _on_the_models_word(
+    fits: Fits, observed: Observed, verdicts: dict[str, Verdict]
+) -> tuple[dict[str, Estimate], dict[str, Verdict]]:
+    """With no rows to leave out, the credible interval is all there is, unless its study fails."""
+    medians = fits.targets.in_units(fits.marginals.quantile(0.5))[0]
+    estimates = {}
+    for name, median in zip(fits.targets.names, medians.tolist(), strict=True):
+        ends = observed.intervals.loc[(name, CREDIBLE.name), ["lower", "upper"]].tolist()
+        withheld = verdicts[name].credible == "fails" or verdicts[name].cause == "unfitted"
+        lower, upper = (np.nan, np.nan) if withheld else ends
+        estimates[name] = Estimate(median, lower, upper, np.nan if withheld else 1.0)
+    return estimates, {
+        name: replace(each, recommended=each.rate, low=each.credible == "borderline")
+        for name, each in verdicts.items()
     }
-    table = pd.concat(tables, names=["interval", "target"]).swaplevel()
-    return table.loc[list(problem.targets.names)]
+
+
+def _ratio_kinds(fit: Fit | None, level: float) -> dict[str, str]:
+    table = offered(lambda: fitted_of(fit).ratios(level)) if fit else None
+    if fit is None or table is None:
+        return {}
+    return {name: table.loc[name, "kind"] for name in fit.model.targets if name in table.index}

@@ -2,34 +2,56 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import pandas as pd
+from bayeslin import __version__
+from bayeslin.pages import notes
+from bayeslin.pages.diagnosis import CAUSES
+from bayeslin.pages.wording import bar, implied, level_of, listed, measured, where
+from bayeslin.results.display import number, percent
+from bayeslin.results.intervals import Estimate
+from bayeslin.results.reports import Findings
+from bayeslin.studies.verdicts import COVERS, FAILS, HARM, Rate
 
-from bayeslin.results.display import Card, distance, number, percent
-from bayeslin.studies.recommendation import SLACK
-
-if TYPE_CHECKING:
-    from bayeslin.api.findings import Report
-
-TRUTHS = {
-    "fitted": "if the model is right",
-    "resample": "on resampled data",
-    "given": "at the given truth",
+_PREDICATES = {
+    "covers": "covers",
+    "fails": "fails",
+    "borderline": "is borderline",
+    "unchecked": "could not be checked",
 }
-_FEW = 3
-"""Up to this many targets, the terminal also explains those whose credible interval is sound."""
+_TAGS = {"resample": "resampled", "implied": "implied"}
 
 
 @dataclass(frozen=True)
-class Reply:
-    """One of the questions that a report answers. `tone` is good, warn, bad or plain."""
+class Recommendation:
+    """One target's row of the summary, with the grounds for it."""
 
-    question: str
-    tone: str
-    answer: str
-    detail: str
+    target: str
+    mean: float
+    estimate: float
+    lower: float
+    upper: float
+    interval: str
+    credible: str
+    coverage: float
+    mcse: float
+    widened: float
+    reason: str
+    wrong_model: bool
+    """Whether the data vary more than the model allows, and by enough to matter."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A coverage as the opening table shows it."""
+
+    text: str
+    tag: str = ""
+    """How it was found, if not by simulation from the model."""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.tag})" if self.tag else self.text
 
 
 @dataclass(frozen=True)
@@ -37,194 +59,238 @@ class Answer:
     """What to report for one target, with the digits that its error makes meaningful."""
 
     target: str
-    interval: str
-    reason: str
-    mean: str
-    lower: str
-    upper: str
-    debiased: str
-    """The centre of the debiased interval, where that is the one to use."""
-    ratio_kind: str = ""
+    estimate: str
+    span: str
+    coverage: Figure
+    low: bool
+    credible: str
+    credible_coverage: Figure
     ratio: str = ""
     ratio_span: str = ""
-
-    @property
-    def span(self) -> str:
-        return "-" if self.interval == "none" else f"{self.lower} to {self.upper}"
-
-
-def level_of(report: "Report") -> str:
-    return f"{100 * report.level:g}%"
 
 
 def rounded(value: float, scale: float) -> str:
     """To two digits of the standard error `scale`, which is all that an interval can mean."""
-    if 100 <= scale < math.inf:
+    if 100 <= scale < math.inf and math.isfinite(value):
         value = round(value, 1 - math.floor(math.log10(scale)))
     return number(value, 10 * scale)
 
 
-def answers(report: "Report") -> list[Answer]:
-    ratios, out = report.ratios(), []
-    for name, each in report.recommendations.items():
-        scale = report.intervals.loc[(name, "credible"), "scale"]
-        figures = [rounded(value, scale) for value in (each.mean, each.lower, each.upper)]
-        debiased = ""
-        if each.interval == "debiased":
-            debiased = rounded(report.intervals.loc[(name, "debiased"), "estimate"], scale)
-        figures.append(debiased)
+def span(lower: float, upper: float, scale: float) -> str:
+    if math.isnan(lower) or math.isnan(upper):
+        return "none"
+    if math.isinf(lower) and math.isinf(upper):
+        return "unbounded"
+    return f"{rounded(lower, scale)} to {rounded(upper, scale)}".replace("inf", "∞")
+
+
+def scale_of(findings: Findings, target: str) -> float:
+    """The standard error that sets a target's digits. A heavy tail makes some kinds' too large."""
+    scales = findings.intervals.loc[target, "scale"]
+    first = scales.iloc[0]
+    return float(min(first, 10 * scales.min()) if math.isfinite(first) else scales.min())
+
+
+def answers(findings: Findings) -> list[Answer]:
+    ratios, out = findings.ratios(), []
+    for name, each in findings.estimates.items():
+        verdict, scale, exists = findings.verdicts[name], scale_of(findings, name), _exists(each)
+        ratio = ["", ""]
         if name in ratios.index:
-            *values, kind = ratios.loc[name, ["ratio", "lower", "upper", "kind"]]
+            values = ratios.loc[name, ["ratio", "lower", "upper"]].tolist()
             # There is none without an interval, or where the units overflow it.
             if all(0 < value < math.inf for value in values):
                 units = [values[0] * scale] * 3 if scale < 1 else [end / 2 for end in values]
-                ratio, low, high = map(rounded, values, units)
-                figures += [kind, ratio, f"{low} to {high}"]
-        out.append(Answer(name, each.interval, each.reason, *figures))
+                middle, low, high = map(rounded, values, units)
+                ratio = [middle, f"{low} to {high}"]
+        out.append(
+            Answer(
+                name,
+                rounded(each.estimate, scale),
+                span(each.lower, each.upper, scale),
+                _figure(findings, verdict.recommended, "not measured") if exists else Figure("-"),
+                verdict.low and exists,
+                verdict.credible,
+                _figure(findings, verdict.rate, ""),
+                *ratio,
+            )
+        )
     return out
 
 
-def headline(report: "Report") -> str:
-    """The whole report in a sentence or two."""
-    kinds = Counter(each.interval for each in report.recommendations.values())
-    total, sound, lost = kinds.total(), kinds.pop("credible", 0), kinds.pop("none", 0)
-    if lost == total:
-        if not report.studies:
-            return "Coverage was not measured, so no interval is vouched for."
-        return "No interval can be trusted here."
-    if sound == total:
-        subject = {1: "interval", 2: "intervals of both targets"}.get(
-            total, f"intervals of all {total} targets"
-        )
-        proviso = "" if report.fit else ", if the model is right"
-        return f"The {level_of(report)} credible {subject} can be trusted{proviso}."
-    instead = " or ".join(kinds).replace("wald", "Wald")
-    if total == 1:
-        return f"Use the {instead} interval: the credible interval cannot be trusted."
-    if sound:
-        parts = [f"The credible interval can be trusted for {sound} of {total} targets."]
+def headline(findings: Findings) -> str:
+    """The whole report in two or three sentences."""
+    level, verdicts = level_of(findings), findings.verdicts
+    given = [name for name, each in findings.estimates.items() if _exists(each)]
+    missing = [name for name in verdicts if name not in given]
+    low = [name for name in given if verdicts[name].low]
+    intervals = f"{level} interval{'s' * (len(given) > 1)}"
+    if not given:
+        parts = ["No interval can be trusted here."]
+    elif low:
+        worst = min(verdicts[name].recommended.coverage for name in low)
+        which = f" for {listed(low)}" * (len(verdicts) > 1)
+        parts = [
+            f"Take care: the recommended {level} interval measured low{which}, covering "
+            f"{'only' if len(low) == 1 else 'as little as'} {percent(worst)}."
+        ]
+    elif findings.assumes_model:
+        parts = [f"Use the {intervals} below, if your model and prior are right."]
     else:
-        anyone = "either" if total == 2 else "any"
-        parts = [f"The credible interval cannot be trusted for {anyone} target."]
-    if kinds:
-        which = "instead" if kinds.total() == total else f"for {kinds.total()}"
-        parts.append(f"Use the {instead} interval {which}.")
-    if lost:
-        parts.append(f"For {lost}, no interval can be trusted.")
-    return " ".join(parts)
+        parts = [f"Use the {intervals} below."]
+    if given and missing:
+        parts.append(f"There is none for {listed(missing)}.")
+    counts = Counter(each.credible for each in verdicts.values())
+    if findings.assumes_model:
+        if failed := counts["fails"]:
+            which = f" for {failed} of {len(verdicts)} targets" * (len(verdicts) > 1)
+            parts.append(f"The credible interval fails{which}.")
+        return " ".join(parts)
+    if len(counts) == 1:
+        everywhere = {1: "", 2: " for both targets"}.get(len(verdicts), " for all targets")
+        (word,) = counts
+        said = _PREDICATES[word] + (" too" if word == "covers" and not low else everywhere)
+    else:
+        clauses = [
+            f"{text} for {counts[word]}" for word, text in _PREDICATES.items() if counts[word]
+        ]
+        said = listed([f"{clauses[0]} of {len(verdicts)} targets", *clauses[1:]], most=4)
+    return " ".join([*parts, f"The ordinary credible interval {said}."])
 
 
-def coverages(report: "Report") -> dict[tuple[str, str, str], str]:
-    """By truth, target and kind of interval."""
+def recommendations(findings: Findings) -> dict[str, Recommendation]:
     return {
-        (row.truth, row.target, row.interval): percent(row.coverage, row.mcse)
-        for row in report.coverage().itertuples()
+        name: Recommendation(
+            target=name,
+            **row,
+            widened=findings.estimates[name].widened,
+            reason=" ".join(
+                filter(None, [about_use(findings, name), about_credible(findings, name)])
+            ),
+            wrong_model=findings.verdicts[name].wrong_model,
+        )
+        for name, row in findings.summary().to_dict("index").items()
     }
 
 
-def replies(report: "Report", target: str) -> list[Reply]:
-    checked, chosen = report.check.targets[target], report.recommendations[target]
-    tone, word = {
-        "good": ("good", "Yes"),
-        "rough": ("warn", "Roughly"),
-        "poor": ("bad", "No"),
-    }.get(checked.verdict, ("plain", "Cannot tell"))
-    detail = (
-        f"The distance was {checked.tv}."
-        if math.isnan(checked.tv.value)
-        else f"The two overlap by {1 - checked.tv.value:.1%}: a total variation (TV) of "
-        f"{distance(checked.tv.value, checked.tv.mcse)}."
-    )
-    if checked.tv.reason and not math.isnan(checked.tv.value):
-        detail += f" It is {checked.tv.reason}."
-    out = [Reply("Is the posterior Gaussian?", tone, word, detail)]
-
-    tone, word = {"credible": ("good", "Yes"), "none": ("plain", "Cannot tell")}.get(
-        chosen.interval, ("bad", "No")
-    )
-    table = report.coverage()
-    rows = table[(table["target"] == target) & (table["interval"] == "credible")]
-    found = [f"{percent(row.coverage)} {TRUTHS[row.truth]}" for row in rows.itertuples()]
-    detail = f"It covers {', and '.join(found)}." if found else "No coverage study was run."
-    if chosen.wrong_model and report.skipped and tone == "bad":
-        word, detail = "Probably not", f"{detail} But the model looks wrong."
-    out.append(Reply(f"Does the credible interval cover {level_of(report)}?", tone, word, detail))
-
-    question = "Is the noise as the model says?"
-    if chosen.wrong_model and chosen.interval == "credible":
-        detail = "The data vary more than it allows, but too little to fail the interval."
-        out.append(Reply(question, "warn", "Not quite", detail))
-    elif chosen.wrong_model:
-        out.append(Reply(question, "bad", "No", "The data vary more than the model allows."))
-    elif report.fit and chosen.interval != "none":
-        detail = "The data vary no more than simulations from the model do."
-        if report.skipped:
-            out.append(Reply(question, "warn", "Probably", f"{detail} But they are few."))
-        else:
-            out.append(Reply(question, "good", "No sign against it", detail))
-    return out
+def note(findings: Findings, target: str) -> str:
+    """Why a target has no interval, or what is unusual about it."""
+    found, verdict = findings.estimates[target], findings.verdicts[target]
+    if findings.assumes_model:
+        return "No interval: its own study does not support it." * (not _exists(found))
+    return notes.note(found, findings.traits, prior=verdict.evidence.pull.matters)
 
 
-def doubts(report: "Report") -> list[str]:
-    """What the reader should know beyond the recommendations."""
-    # A fit's guesses about coverage only ask for the studies that a report has now run.
-    settled = report.fit._fitted.coverage_doubts if report.fit else []
-    out = [each for each in report.doubts if each not in settled]
-    if report.fit and (health := report.fit.health) and health.problems:
-        out.append(f"NUTS may not have converged: {'; '.join(health.problems)}.")
-    if unsure := _barely_passed(report):
-        out.append(
-            f"For {', '.join(unsure)}, the recommended interval covered less than "
-            f"{100 * (report.level - SLACK):g}% in simulation, and passed only because "
-            "the Monte Carlo error leaves room. More replicates would settle it."
+def about_use(findings: Findings, target: str) -> str:
+    """The grounds for the interval to use."""
+    found, rate = findings.estimates[target], findings.verdicts[target].recommended
+    if not _exists(found):
+        return note(findings, target)
+    if findings.assumes_model:
+        return "The interval to use is the credible one, which assumes your model and its prior."
+    said = ["No study here could measure the recommended interval's coverage under clustering."]
+    if rate.basis:
+        said = [f"The recommended interval covers {measured(findings, rate)}."]
+    if round(found.widened, 2) > 1:
+        unit = notes.unit(findings.traits)
+        said.append(f"Leaving out each {unit} in turn widened it {found.widened:.2f} times.")
+    return " ".join([*said, note(findings, target)]).strip()
+
+
+def about_credible(findings: Findings, target: str) -> str:
+    """The grounds for the verdict."""
+    verdict = findings.verdicts[target]
+    said = [f"The credible interval covers {measured(findings, verdict.rate)}."]
+    if verdict.cause:
+        said.append(CAUSES[verdict.cause].brief)
+    else:
+        said.append(
+            f"The data rule out enough extra noise to take it under {bar(findings.level, HARM)}."
         )
-    return list(dict.fromkeys(out))
+    return " ".join(said[not verdict.rate.basis :])
 
 
-def _barely_passed(report: "Report") -> list[str]:
+def set_aside(findings: Findings) -> list[str]:
+    """Where resampling was not run, or gave a low figure that did not count."""
+    if findings.skipped:
+        return [f"The data were not resampled: {findings.skipped.rstrip('.')}."]
+    reasons = {
+        "unconfirmed": "resampling is pessimistic with few rows for each coefficient, and the "
+        "residuals do not confirm it",
+        "sparse": f"resamples often lose the few {notes.unit(findings.traits)}s that bear on it",
+    }
     return [
-        row.target
-        for row in report.coverage().itertuples()
-        if row.truth != "resample"
-        and row.interval == report.recommendations[row.target].interval
-        and row.coverage < report.level - SLACK - 1e-9
+        f"A low coverage on resampled data was set aside for {listed(names)}: {reason}."
+        for key, reason in reasons.items()
+        if (names := [name for name, each in findings.verdicts.items() if each.set_aside == key])
     ]
 
 
-def card(report: "Report") -> Card:
-    """The summary for a terminal or a notebook."""
-    found, covered, checks = answers(report), coverages(report), report.check.targets
-    rows = {
-        each.target: {
-            "mean": each.mean,
-            "lower": each.lower,
-            "upper": each.upper,
-            "interval": each.interval,
-            **{t: covered.get((t, each.target, each.interval), "-") for t in report.studies},
-            "tv": distance(checks[each.target].tv.value, checks[each.target].tv.mcse),
-            "Gaussian": checks[each.target].verdict,
-        }
-        for each in found
+def key(findings: Findings) -> list[str]:
+    """How to read the opening table."""
+    simulated, shown = next(iter(findings.studies)), _bases(findings)
+    covers, fails = bar(findings.level, COVERS), bar(findings.level, FAILS)
+    others = {
+        "resample": f' "Resampled" figures are of {where(findings, "resample")} instead.',
+        "implied": ' "Implied" ones follow from the size of the residuals.',
     }
-    reasons: dict[str, list[str]] = {}
-    for each in found:
-        if len(found) <= _FEW or each.interval != "credible":
-            reasons.setdefault(each.reason, []).append(each.target)
-    remarks = [f"{', '.join(names)}: {reason}" for reason, names in reasons.items()]
-    if ratios := [each for each in found if each.ratio_kind]:
-        listed = "; ".join(f"{each.target} {each.ratio} ({each.ratio_span})" for each in ratios)
-        remarks.append(f"{ratios[0].ratio_kind.capitalize()}: {listed}.")
-    remarks += [*doubts(report), *report.remarks]
-    if report.skipped:
-        remarks.append(skipped(report))
-    key = "; ".join(f"{truth}: its coverage {TRUTHS[truth]}" for truth in report.studies)
-    remarks.append(
-        f"The interval is at {level_of(report)}{'; ' * bool(key)}{key}; tv: the posterior's "
-        f"distance to its Gaussian; ± one MCSE. Seed {report.seed}."
+    return [
+        f"Coverage is the share of {where(findings, simulated)} in which an interval held the "
+        "true value, ± its Monte Carlo error (MCSE)."
+        + "".join(text for basis, text in others.items() if basis in shown),
+        f"The credible interval is the posterior's own. It covers at {covers} or more, fails at "
+        f"{fails} or less, is borderline between them or within two MCSE, and is unchecked if the "
+        "data cannot test what it assumes.",
+    ]
+
+
+def methods(findings: Findings) -> str:
+    """A sentence for a paper; empty if there is no interval to report."""
+    given = [name for name, each in findings.estimates.items() if _exists(each)]
+    if not given:
+        return ""
+    how, traits = "", findings.traits
+    if not findings.assumes_model:
+        unit = (
+            f"each of the {traits.n_clusters:,} clusters" if traits.cluster else "each observation"
+        )
+        how = (
+            " under a probability-matching prior, widened where a jackknife that leaves out "
+            f"{unit} gave a wider interval"
+        )
+    rates = [findings.verdicts[name].recommended for name in given]
+    found = [
+        f"{_range([each for each in rates if each.basis == truth])} of "
+        f"{study.replicates['replicate'].nunique():,} {where(findings, truth)}"
+        for truth, study in findings.studies.items()
+        if any(each.basis == truth for each in rates)
+    ]
+    covered = f"; such intervals covered {', and '.join(found)}" * bool(found)
+    return (
+        f"We report posterior medians and {level_of(findings)} equal-tailed intervals{how}"
+        f"{covered} (bayeslin {__version__})."
     )
-    table = pd.DataFrame.from_dict(rows, orient="index")
-    return Card(report.title, table, remarks, lead=headline(report))
 
 
-def skipped(report: "Report") -> str:
-    return f"The data were not resampled: {report.skipped.rstrip('.')}."
+def _range(rates: Sequence[Rate]) -> str:
+    error = max(each.mcse for each in rates)
+    ends = (min(each.coverage for each in rates), max(each.coverage for each in rates))
+    figures = dict.fromkeys(percent(end, error).partition(" ")[0] for end in ends)
+    return f"{' to '.join(figures)} (Monte Carlo error {percent(0, error).rpartition(' ')[2]}%)"
+
+
+def _bases(findings: Findings) -> set[str]:
+    return {
+        rate.basis for each in findings.verdicts.values() for rate in (each.rate, each.recommended)
+    }
+
+
+def _figure(findings: Findings, rate: Rate, otherwise: str) -> Figure:
+    if not rate.basis:
+        return Figure(otherwise)
+    text = implied(findings, rate) if rate.basis == "implied" else percent(rate.coverage, rate.mcse)
+    return Figure(text, _TAGS.get(rate.basis, ""))
+
+
+def _exists(found: Estimate) -> bool:
+    return not math.isnan(found.lower)

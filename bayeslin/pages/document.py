@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -35,6 +36,8 @@ _STYLE: Any = {
     "xtick.labelcolor": _INK,
     "ytick.labelcolor": _INK,
 }
+_DRAWING = Lock()
+"""Matplotlib's settings belong to the process, so pages in threads take turns to draw."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +59,14 @@ def picture(
     `size` and the left, bottom, right and top `margins` are in inches. They are fixed because a
     layout engine would draw every figure twice.
     """
-    from matplotlib import rc_context, rcParamsDefault
+    from matplotlib import rc_context
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     (width, height), (left, bottom, right, top) = size, margins
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
     svg = BytesIO()
-    changed = {key: rcParamsDefault[key] for key in _changed_settings()}
-    with rc_context(changed | _STYLE), warnings.catch_warnings():
+    with _DRAWING, rc_context(_defaults() | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(size, frameon=False)
         ax = figure.add_axes(box)
@@ -77,11 +79,13 @@ def picture(
     return Picture(source, round(96 * width), round(96 * height))
 
 
-def _changed_settings() -> list[Any]:
+def _defaults() -> dict[Any, Any]:
+    """Of the settings that the user has changed."""
     from matplotlib import rcParams, rcParamsDefault
 
     # Merely reading "backend" would load pyplot and choose one.
-    return [key for key in rcParams if key != "backend" and rcParams[key] != rcParamsDefault[key]]
+    keys = (key for key in rcParams if key != "backend")
+    return {key: rcParamsDefault[key] for key in keys if rcParams[key] != rcParamsDefault[key]}
 
 
 def render(template: str, **context: object) -> str:

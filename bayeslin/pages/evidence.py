@@ -3,20 +3,20 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from bayeslin.pages.document import Picture, picture
+from bayeslin.pages.wording import condition
 from bayeslin.plots.posteriors import trace
-from bayeslin.plots.sieves import sieve_path, smooth
+from bayeslin.plots.sieves import sieve_path, smooth_curve
+from bayeslin.results.checks import Check
 from bayeslin.results.display import distance, formatted, number
+from bayeslin.results.reports import Appendix, Findings
 from bayeslin.theory.prediction import GOOD, ROUGH
 
-if TYPE_CHECKING:
-    from bayeslin.api.findings import Report
-
-MAX_TRACES, MAX_SMOOTHS = 2, 6
+MAX_TRACES = 2
 _REFERENCES = {
     "mle": "the Bernstein-von Mises Gaussian, centred on the maximum-likelihood estimate",
     "laplace": "the Laplace Gaussian, centred on the posterior's mode",
@@ -35,8 +35,7 @@ def drawn(plot: Callable[..., object], *layout: Any, **options: Any) -> Picture:
     return picture(lambda ax: plot(ax=ax), *layout, **options)
 
 
-def mcmc(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
-    check = report.check
+def mcmc(check: Check, plotted: Sequence[str]) -> dict[str, Any] | None:
     if check.health is None:
         return None
     scales = {name: f" ({scale})" for name, scale in check.scales.items()}
@@ -67,10 +66,10 @@ def mcmc(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
     }
 
 
-def sieve(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
-    if report.sieve is None or report.fit is None:
+def sieve(appendix: Appendix, plotted: Sequence[str]) -> dict[str, Any] | None:
+    if appendix.sieve is None or appendix.model is None:
         return None
-    found, sizes = report.sieve.summary(), report.fit.model.sizes
+    found, sizes = appendix.sieve.summary(), appendix.model["sizes"]
     rows = [
         {
             "Smooth": row.smooth,
@@ -83,7 +82,7 @@ def sieve(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
         }
         for row in found.itertuples()
     ]
-    paths = report.sieve.paths.dropna()
+    paths = appendix.sieve.paths.dropna()
     target = next((name for name in plotted if (paths["target"] == name).any()), None)
     biased = found[found["beyond_noise"].astype(bool)]
     return {
@@ -97,20 +96,20 @@ def sieve(report: "Report", plotted: Sequence[str]) -> dict[str, Any] | None:
         "sizes": sizes,
         "pictures": {
             label: (
-                drawn(partial(smooth, report.fit, label, level=report.level), (4.3, 2.5)),
-                target and drawn(partial(sieve_path, report.sieve, label, target), (4.3, 2.5)),
+                drawn(partial(smooth_curve, curve, label), (4.3, 2.5)),
+                target and drawn(partial(sieve_path, appendix.sieve, label, target), (4.3, 2.5)),
             )
-            for label in list(sizes)[:MAX_SMOOTHS]
+            for label, curve in appendix.smooths.items()
         },
-        "conditions": report.sieve.conditions,
+        "conditions": appendix.sieve.conditions,
     }
 
 
-def theory(report: "Report") -> dict[str, Any]:
-    check, bounds = report.check, report.bounds
+def theory(check: Check, appendix: Appendix) -> dict[str, Any]:
+    bounds = appendix.bounds
     table = check.summary().join(check.causes())
     limits = bounds.summary() if bounds and bounds.applies else None
-    sieves = report.sieve.summary().dropna(subset="tv_sieve") if report.sieve else None
+    sieves = appendix.sieve.summary().dropna(subset="tv_sieve") if appendix.sieve else None
     distances, causes = [], []
     for row in table.itertuples():
         name = row.Index
@@ -144,7 +143,7 @@ def theory(report: "Report") -> dict[str, Any]:
         "causes": pd.DataFrame(causes),
         "conditions": bounds.conditions
         if bounds
-        else ["Panov's bounds need constants that are known only for bayeslin's own families."],
+        else ["Panov's bounds need constants that are not known for this kind of model."],
         "overall": {
             "TV over all parameters": check.joint,
             "Squared shift of the targets' mean": check.moments.mean,
@@ -153,29 +152,32 @@ def theory(report: "Report") -> dict[str, Any]:
     }
 
 
-def facts(report: "Report") -> dict[str, str]:
-    out = {"Model": report.title}
-    if report.remarks:
-        out["Remarks"] = " ".join(report.remarks)
-    out |= {f"Prior on {name}": prior for name, prior in report.priors.items()}
-    if fit := report.fit:
-        out["Posterior"] = _ENGINES.get(fit.engine, fit.engine)
-    for truth, study in report.studies.items():
+def facts(findings: Findings, appendix: Appendix) -> dict[str, str]:
+    out = {"Model": findings.title}
+    if findings.remarks:
+        out["Remarks"] = " ".join(findings.remarks)
+    out |= {f"Prior on {name}": prior for name, prior in findings.priors.items()}
+    if model := appendix.model:
+        out["Posterior"] = _ENGINES.get(model["engine"], model["engine"])
+    budget = f", of a budget of {findings.budget:,}" if findings.budget else ""
+    for truth, study in findings.studies.items():
         notes = study.replicates.drop_duplicates("replicate")["note"]
         counts = [
             f"{note} ({count:,})" for note, count in notes.value_counts().items() if note and count
         ]
-        out[f"Coverage, {truth} truth"] = "; ".join([f"{len(notes):,} replicates", *counts])
-    own = f" (the fit's: {fit.seed})" if fit and fit.seed != report.seed else ""
-    out["Seed"] = f"{report.seed}{own}"
-    out["Versions"] = ", ".join(f"{name} {version}" for name, version in report._versions.items())
+        out[f"Coverage {condition(findings, truth)}"] = "; ".join(
+            [f"{len(notes):,} replicates{budget}", *counts]
+        )
+    own = f" (the fit's: {model['seed']})" if model and model["seed"] != findings.seed else ""
+    out["Seed"] = f"{findings.seed}{own}"
+    out["Versions"] = ", ".join(f"{name} {version}" for name, version in appendix.versions.items())
     return out
 
 
-def coefficients(report: "Report") -> pd.DataFrame | None:
-    if report.fit is None:
+def coefficients(appendix: Appendix) -> pd.DataFrame | None:
+    if appendix.coefficients is None:
         return None
-    table = formatted(report.fit._fitted.table(report.level)).reset_index()
+    table = formatted(appendix.coefficients).reset_index()
     return table.rename(columns=str.capitalize)
 
 

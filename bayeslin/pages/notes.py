@@ -11,8 +11,8 @@ def unit(traits: Traits) -> str:
     return "cluster" if traits.cluster else "row"
 
 
-def note(found: Estimate, traits: Traits) -> str:
-    """Why there is no interval, or what is unusual about it; often nothing."""
+def note(found: Estimate, traits: Traits, *, prior: bool) -> str:
+    """Why there is no interval, or what is unusual about it. `prior` says to mention the user's."""
     if math.isnan(found.estimate):
         return "No interval: the data leave nothing from which to judge this target's error."
     if found.carried:
@@ -27,6 +27,6 @@ def note(found: Estimate, traits: Traits) -> str:
         said.append(
             "The data are separated, so at least one end rests on the interval's own prior."
         )
-    if traits.own_prior:
+    if prior:
         said.append("Your prior on the coefficients is set aside.")
     return " ".join(said)

@@ -3,46 +3,40 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslin.pages import answers
+from bayeslin.pages.diagnosis import diagnose
+from bayeslin.results.reports import Appendix, Findings
+from bayeslin.studies.verdicts import Verdict
 
-if TYPE_CHECKING:
-    from bayeslin.api.findings import Report
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Raised when a key is removed or changes its meaning, and not when one is added."""
 
 
-def of(report: "Report") -> dict[str, Any]:
-    check, fit, bounds, sieve = report.check, report.fit, report.bounds, report.sieve
-    model = fit and {
-        "formula": fit.model.formula,
-        "family": fit.model.family,
-        "link": fit._problem.spec.family.link.name,
-        "n_obs": fit.model.n_obs,
-        "n_dropped": fit._problem.spec.design.n_dropped,
-        "event": fit._problem.spec.design.event,
-        "sizes": fit.model.sizes,
-        "engine": fit.engine,
-        "seed": fit.seed,
-    }
+def of(findings: Findings, appendix: Appendix) -> dict[str, Any]:
+    check, bounds, sieve = findings.check, appendix.bounds, appendix.sieve
+    diagnosis = {key: value for key, value in asdict(diagnose(findings)).items() if key != "tone"}
     return plain(
         {
             "format": "bayeslin-report",
             "format_version": FORMAT_VERSION,
-            "title": report.title,
-            "headline": answers.headline(report),
-            "level": report.level,
-            "seed": report.seed,
-            "targets": list(report.recommendations.values()),
-            "ratios": report.ratios(),
-            "intervals": report.intervals,
-            "coverage": report.coverage(),
-            "skipped": report.skipped or None,
+            "title": findings.title,
+            "headline": answers.headline(findings),
+            "level": findings.level,
+            "seed": findings.seed,
+            "targets": list(answers.recommendations(findings).values()),
+            "verdicts": [_verdict(*each) for each in findings.verdicts.items()],
+            "diagnosis": diagnosis,
+            "methods": answers.methods(findings) or None,
+            "budget": findings.budget,
+            "ratios": findings.ratios(),
+            "intervals": findings.intervals,
+            "coverage": findings.coverage(),
+            "skipped": findings.skipped or None,
             "check": {
                 "reference": check.reference,
                 "scales": check.scales,
@@ -54,14 +48,31 @@ def of(report: "Report") -> dict[str, Any]:
             "bounds": bounds and {"targets": bounds.summary(), "conditions": bounds.conditions},
             "sieve": sieve
             and {"targets": sieve.summary(), "paths": sieve.paths, "choices": sieve.choices},
-            "model": model,
-            "coefficients": fit._fitted.table(report.level) if fit else [],
-            "priors": report.priors,
-            "remarks": report.remarks,
-            "doubts": answers.doubts(report),
-            "versions": report._versions,
+            "model": appendix.model,
+            "coefficients": [] if appendix.coefficients is None else appendix.coefficients,
+            "priors": findings.priors,
+            "remarks": findings.remarks,
+            "doubts": findings.doubts,
+            "versions": appendix.versions,
         }
     )
+
+
+def _verdict(target: str, verdict: Verdict) -> dict[str, Any]:
+    rate, noise = verdict.rate, verdict.evidence.noise
+    return {
+        "target": target,
+        "credible": verdict.credible,
+        "cause": verdict.cause or None,
+        "coverage": rate.coverage,
+        "mcse": None if rate.basis == "implied" else rate.mcse,
+        "basis": rate.basis or None,
+        "error_ratio": noise and noise.factor,
+        "error_ratio_bound": noise and noise.most,
+        "set_aside": verdict.set_aside or None,
+        "recommended_basis": verdict.recommended.basis or None,
+        "recommended_low": verdict.low,
+    }
 
 
 def plain(value: Any) -> Any:

@@ -1,32 +1,38 @@
 """The report as a web page: what `report.html` is filled with."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayeslin.pages import answers, evidence
-from bayeslin.pages.answers import Answer, Reply
+from bayeslin.pages import answers, evidence, terminal
+from bayeslin.pages.answers import Answer
+from bayeslin.pages.diagnosis import TONES, diagnose
 from bayeslin.pages.document import Picture, render
 from bayeslin.pages.evidence import drawn
+from bayeslin.pages.kinds import definitions
+from bayeslin.pages.wording import condition, level_of
 from bayeslin.plots.coverages import coverage_curves
 from bayeslin.plots.posteriors import density, qq
-from bayeslin.results.display import distance
-
-if TYPE_CHECKING:
-    from bayeslin.api.findings import Report
+from bayeslin.results.display import distance, percent
+from bayeslin.results.reports import Appendix, Findings
+from bayeslin.studies.performance import LEVELS
 
 MAX_PLOTTED = 6
-_KINDS = {
-    "credible": "the middle of the posterior",
-    "wald": "the maximum-likelihood estimate, give or take its standard errors",
-    "robust": "the same with sandwich errors, which allow for wrongly modelled noise",
-    "debiased": "Wald's interval, moved by the estimate's predicted bias",
-    "calibrated": "its quantiles are those seen in the simulations",
-}
+_GAUSSIAN = {"good": "Yes", "rough": "Roughly", "poor": "No"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One of the questions that a report answers. `tone` is good, warn, bad or plain."""
+
+    question: str
+    tone: str
+    answer: str
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Row:
     bar: list[float]
     """Its ends and its estimate, in percent of the range of all kinds; empty if it has none."""
     coverage: list[str]
+    chosen: bool
 
 
 @dataclass(frozen=True)
@@ -45,93 +52,121 @@ class Section:
     """One target's part of the page."""
 
     answer: Answer
-    verdict: str
-    tv: str
-    coverage: list[str]
-    """Of the recommended interval, by truth."""
     replies: list[Reply]
     rows: list[Row]
     pictures: dict[str, Picture]
+    certain: bool
+    """Whether the posterior's curve was measured well."""
 
 
-def page(report: "Report") -> str:
-    plotted, covered = _plotted(report), answers.coverages(report)
-    levels = {truth: study.by_level() for truth, study in report.studies.items()}
-    checks, fit = report.check.targets, report.fit
+def page(findings: Findings, appendix: Appendix) -> str:
+    plotted, levels = _plotted(findings), sorted({*LEVELS, findings.level})
+    curves = {truth: study.by_level(levels) for truth, study in findings.studies.items()}
+    covered = {
+        (row.truth, row.target, row.interval): percent(row.coverage, row.mcse)
+        for row in findings.coverage().itertuples()
+    }
     sections = [
         Section(
             each,
-            checks[each.target].verdict,
-            distance(checks[each.target].tv.value, checks[each.target].tv.mcse),
-            [covered.get((truth, each.target, each.interval), "-") for truth in report.studies],
-            answers.replies(report, each.target),
-            _rows(report, each.target, covered),
-            _pictures(report, each.target, levels) if each.target in plotted else {},
+            _replies(findings, each),
+            _rows(findings, each.target, covered),
+            _pictures(findings, each.target, curves) if each.target in plotted else {},
+            findings.check.targets[each.target].verdict != "unknown",
         )
-        for each in answers.answers(report)
+        for each in answers.answers(findings)
     ]
-    heading = fit.model.formula if fit else report.title
-    shown = {row.kind for section in sections for row in section.rows}
+    heading = findings.traits.formula or findings.title
+    ratios = [findings.ratio_kinds[each.answer.target] for each in sections if each.answer.ratio]
     return render(
         "report.html",
-        report=report,
         heading=heading,
-        subheading=report.title.removeprefix(heading).strip(" ()"),
-        headline=answers.headline(report),
-        level=answers.level_of(report),
+        subheading=findings.title.removeprefix(heading).strip(" ()"),
+        headline=answers.headline(findings),
+        level=level_of(findings),
         sections=sections,
+        ratio_kind=ratios[0] if ratios else "",
+        key=answers.key(findings),
+        diagnosis=diagnose(findings),
+        methods=answers.methods(findings),
+        doubts=[*terminal.notes(findings), *findings.doubts],
+        remarks=[*findings.remarks, *answers.set_aside(findings)],
         plotted=plotted,
-        kinds={kind: text for kind, text in _KINDS.items() if kind in shown},
-        truths={truth: answers.TRUTHS[truth] for truth in report.studies},
-        skipped=report.skipped and answers.skipped(report),
-        doubts=answers.doubts(report),
-        mcmc=evidence.mcmc(report, plotted),
-        sieve=evidence.sieve(report, plotted),
-        theory=evidence.theory(report),
-        facts=evidence.facts(report),
-        coefficients=evidence.coefficients(report),
+        kinds=definitions(findings.intervals.index.unique("interval")),
+        truths={truth: condition(findings, truth) for truth in findings.studies},
+        mcmc=evidence.mcmc(findings.check, plotted),
+        sieve=evidence.sieve(appendix, plotted),
+        theory=evidence.theory(findings.check, appendix),
+        facts=evidence.facts(findings, appendix),
+        coefficients=evidence.coefficients(appendix),
+        ignores_clusters=findings.traits.ignores_clusters,
     )
 
 
-def _plotted(report: "Report") -> list[str]:
-    """The targets that most need a look: an untrusted interval first, then a doubtful Gaussian."""
-    checks, chosen = report.check.targets, report.recommendations
+def _plotted(findings: Findings) -> list[str]:
+    """The targets that most need a look: the gravest verdict first, then a doubtful Gaussian."""
+    checks, verdicts = findings.check.targets, findings.verdicts
 
-    def urgency(name: str) -> tuple[bool, float]:
+    def urgency(name: str) -> tuple[bool, int, float]:
         far = 0 if checks[name].verdict == "good" else np.nan_to_num(checks[name].tv.value, nan=1)
-        return chosen[name].interval != "credible", far
+        return not verdicts[name].low, list(TONES).index(verdicts[name].credible), -far
 
-    return sorted(chosen, key=urgency, reverse=True)[:MAX_PLOTTED]
+    return sorted(verdicts, key=urgency)[:MAX_PLOTTED]
+
+
+def _replies(findings: Findings, answer: Answer) -> list[Reply]:
+    target, tv = answer.target, findings.check.targets[answer.target].tv
+    detail = f"The distance was {tv}."
+    if not math.isnan(tv.value):
+        detail = (
+            f"The two overlap by {1 - tv.value:.1%}: a total variation (TV) of "
+            f"{distance(tv.value, tv.mcse)}.{f' It is {tv.reason}.' * bool(tv.reason)}"
+        )
+    use = "bad" if answer.span == "none" or answer.low else "chosen"
+    return [
+        Reply("The interval to use", use, answer.span, answers.about_use(findings, target)),
+        Reply(
+            "The credible interval",
+            TONES[answer.credible],
+            answer.credible.capitalize(),
+            answers.about_credible(findings, target),
+        ),
+        # Not coloured: a posterior can be far from Gaussian and cover, or Gaussian and fail.
+        Reply(
+            "Is the posterior Gaussian?",
+            "plain",
+            _GAUSSIAN.get(findings.check.targets[target].verdict, "Cannot tell"),
+            detail,
+        ),
+    ]
 
 
 def _pictures(
-    report: "Report", target: str, levels: Mapping[str, pd.DataFrame]
+    findings: Findings, target: str, curves: Mapping[str, pd.DataFrame]
 ) -> dict[str, Picture]:
-    check = report.check
+    check, draw = findings.check, partial(coverage_curves, target=target, level=findings.level)
     return {
         "density": drawn(partial(density, check, target), margins=(0.2, 0.48, 0.2, 0.16)),
         "qq": drawn(partial(qq, check, target)),
-    } | {truth: drawn(partial(coverage_curves, table, target)) for truth, table in levels.items()}
+    } | {truth: drawn(partial(draw, table)) for truth, table in curves.items()}
 
 
-def _rows(report: "Report", target: str, covered: Mapping[tuple[str, str, str], str]) -> list[Row]:
-    observed, chosen = report.intervals.loc[target], report.recommendations[target]
-    points = dict(
-        zip(observed.index, observed[["lower", "upper", "estimate"]].to_numpy(), strict=True)
-    )
-    if chosen.interval not in {*points, "none"}:
-        points[chosen.interval] = np.array([chosen.lower, chosen.upper, chosen.mean])
-    known = {kind: each for kind, each in points.items() if np.isfinite(each).all()}
-    extent = np.concatenate([*known.values()]) if known else np.zeros(1)
-    rounded = partial(answers.rounded, scale=observed.loc["credible", "scale"])
+def _rows(
+    findings: Findings, target: str, covered: Mapping[tuple[str, str, str], str]
+) -> list[Row]:
+    observed, scale = findings.intervals.loc[target], answers.scale_of(findings, target)
+    points = observed[["lower", "upper", "estimate"]].to_numpy()
+    known = np.isfinite(points).all(axis=1)
+    extent = points[known] if known.any() else np.zeros(1)
+    places = np.round(100 * (points - extent.min()) / (np.ptp(extent) or 1), 1)
+    exists = not math.isnan(findings.estimates[target].lower)
     return [
         Row(
             kind,
-            f"{rounded(each[0])} to {rounded(each[1])}" if kind in known else "does not exist",
-            list(np.round(100 * (each - extent.min()) / (np.ptp(extent) or 1), 1))
-            if kind in known
-            else [],
-            [covered.get((truth, target, kind), "not measured") for truth in report.studies],
+            answers.span(*points[i, :2], scale),
+            list(places[i]) if known[i] else [],
+            [covered[truth, target, kind] for truth in findings.studies],
+            chosen=exists and i == 0,
         )
-        for kind, each in points.items()
+        for i, kind in enumerate(observed.index)
     ]

@@ -6,20 +6,26 @@ from typing import Any
 
 import pandas as pd
 
+from bayeslin.pages.conclusions import judged
 from bayeslin.pages.document import picture, render
+from bayeslin.pages.kinds import definitions
+from bayeslin.pages.wording import bar
 from bayeslin.plots.coverages import coverage_curves
 from bayeslin.plots.grids import MEASURES, grid_curves, main_parameter, main_series, series_names
-from bayeslin.results.display import Card, formatted, number
+from bayeslin.results.display import Card, number, percent
+from bayeslin.results.grids import GridStudy
+from bayeslin.studies.performance import LEVELS, constant_counts
+from bayeslin.studies.verdicts import COVERS, FAILS
 
 MAX_PANELS, MAX_LEVEL_PLOTS, MAX_ROWS = 8, 6, 2000
-_HEADINGS = {"mcse": "MCSE", "rmse": "RMSE", "tv": "TV", "tv_replicates": "TV known in"}
+_HEADINGS = {"rmse": "RMSE", "tv": "TV", "tv_replicates": "TV known in"}
 _BARS = "Bars are two MCSEs."
 
 
-def study_page(
-    card: Card, summary: pd.DataFrame, levels: pd.DataFrame, parameters: Sequence[str], level: float
-) -> str:
-    """Each method's worst coverage, then the measures along the grid, then every figure."""
+def study_page(study: GridStudy, card: Card) -> str:
+    """The conclusion, each method at its worst, the measures along the grid, then every figure."""
+    summary, parameters, level = study.summary(), list(study.cells), study.level
+    levels = study.by_level(sorted({*LEVELS, level}))
     varying = [name for name in parameters if summary[name].nunique() > 1]
     x = main_parameter(summary, parameters)
     panels = _groups(main_series(summary), [name for name in varying if name != x])
@@ -34,13 +40,18 @@ def study_page(
         "study.html",
         title=title,
         subtitle=subtitle,
+        conclusion=card.lead,
+        level=bar(level),
+        bars=(bar(level, COVERS), bar(level, FAILS)),
+        kinds=definitions(summary["interval"]),
         remarks=card.remarks,
         grid={name: ", ".join(map(str, summary[name].unique())) for name in parameters},
-        worst=_worst(summary, varying),
+        worst=_worst(summary, varying, level),
         panels=[(name, list(_figures(rows, x, level))) for name, rows in panels[:MAX_PANELS]],
         more_panels=max(len(panels) - MAX_PANELS, 0),
         curves=[
-            (name, picture(partial(_by_level, rows))) for name, rows in curves[:MAX_LEVEL_PLOTS]
+            (name, picture(partial(_by_level, rows, level)))
+            for name, rows in curves[:MAX_LEVEL_PLOTS]
         ],
         more_curves=max(len(curves) - MAX_LEVEL_PLOTS, 0),
         table=_table(summary.head(MAX_ROWS), varying),
@@ -70,20 +81,21 @@ def _figures(rows: pd.DataFrame, x: str | None, level: float) -> Iterator[tuple[
             yield picture(draw, (4.3, 3.1), (0.72, bottom, 0.24, 0.16)), title, caption + _BARS
 
 
-def _by_level(rows: pd.DataFrame, ax: Any) -> None:
-    coverage_curves(rows.assign(interval=series_names(rows)), ax=ax)
+def _by_level(rows: pd.DataFrame, level: float, ax: Any) -> None:
+    coverage_curves(rows.assign(interval=series_names(rows)), level=level, ax=ax)
 
 
-def _worst(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
+def _worst(summary: pd.DataFrame, varying: Sequence[str], level: float) -> pd.DataFrame:
     places = [*varying, *["target"] * (summary["target"].nunique() > 1)]
-    groups = summary.groupby(["method", "interval"], sort=False)
-    rows = summary.loc[groups["coverage"].idxmin()].head(MAX_ROWS)
-    table = formatted(rows[["method", "interval", "coverage", "mcse"]]).rename(columns=_HEADINGS)
+    rows, verdicts = judged(summary, level)
+    table = rows[["method", "interval"]].assign(
+        coverage=list(map(percent, rows["coverage"], rows["mcse"])), verdict=verdicts
+    )
     if places:
         table["where"] = [
             ", ".join(_settings(places, row)) for row in rows[places].itertuples(index=False)
         ]
-    return table
+    return table.head(MAX_ROWS)
 
 
 def _table(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
@@ -93,7 +105,9 @@ def _table(summary: pd.DataFrame, varying: Sequence[str]) -> pd.DataFrame:
     for measure in (name for name in MEASURES if name in summary):
         errors = summary["mcse" if measure == "coverage" else f"{measure}_mcse"]
         table[measure] = list(map(_with_error, summary[measure], errors))
-    counts = summary.filter(["tv_replicates", "failed"])
+    counts = summary.drop(columns=constant_counts(summary)).filter(
+        ["tv_replicates", "replicates", "failed"]
+    )
     return table.join(counts).rename(columns=_HEADINGS)
 
 

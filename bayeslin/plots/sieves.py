@@ -35,7 +35,12 @@ def smooth(
 ) -> Axes:
     """A smooth's posterior mean on the link scale, in its pointwise band; by default the first."""
     label = label or chosen("smooth", None, fit.model.sizes)
-    curve, ax = fit.smooth(label, level=level), axes(ax)
+    return smooth_curve(fit.smooth(label, level=level), label, ax=ax)
+
+
+def smooth_curve(curve: pd.DataFrame, label: str, *, ax: Axes | None = None) -> Axes:
+    """The same from the table that `Fit.smooth` returns."""
+    ax = axes(ax)
     ax.axhline(0, color=MUTED, lw=0.6)
     ax.fill_between(curve["z"], curve["lower"], curve["upper"], color=POSTERIOR, alpha=0.15, lw=0)
     ax.plot(curve["z"], curve["mean"], color=POSTERIOR, lw=2)

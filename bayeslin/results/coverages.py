@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bayeslin.arguments import checked_level
+from bayeslin.models.traits import Dependence, Traits, dependence_of
 from bayeslin.results.display import Card
 from bayeslin.results.replicated import Replicated
 from bayeslin.studies import performance
@@ -18,6 +19,13 @@ class Coverage(Replicated):
     Attributes:
         replicates: A row for each replicate, target and kind of interval, failures included.
     """
+
+    _traits: Traits
+
+    @property
+    def dependence(self) -> Dependence | None:
+        """The `correlation` within clusters that was added to the model; None if none was."""
+        return dependence_of(self._job.source)
 
     @property
     def truth(self) -> str:
@@ -53,21 +61,26 @@ class Coverage(Replicated):
                 f"The targets' credible ellipsoid covers {joint['coverage']:.3f} "
                 f"(MCSE {joint['mcse']:.3f})."
             )
-        if self.truth != "resample":
-            remarks.append("This study assumes that the model is right.")
-        shown = [
-            "target",
-            "interval",
-            "coverage",
-            "mcse",
-            "width",
-            "width_mcse",
-            "bias",
-            "bias_mcse",
-            "failed",
-        ]
+        table = self.summary()
+        hidden = ["truth", "rmse", "rmse_mcse", *performance.constant_counts(table)]
         title = (
             f"Coverage of {self.level * 100:g}% intervals: {count:,} replicates, "
             f"{self.truth} truth, seed {self.seed}"
         )
-        return Card(title, self.summary()[shown], remarks)
+        return Card(title, table.drop(columns=hidden), [*remarks, *self._assumptions()])
+
+    def _assumptions(self) -> list[str]:
+        cluster, dependence = self._traits.cluster, self.dependence
+        if self.truth == "resample":
+            return []
+        if dependence:
+            return [
+                f"This study assumes that the model is right, but for a correlation within "
+                f"{cluster} that each replicate draws from its posterior (mean "
+                f"{dependence.correlation:.2g})."
+            ]
+        blind = f"Its rows are independent, so it says nothing about the clusters in {cluster}."
+        return [
+            "This study assumes that the model is right.",
+            *[blind] * self._traits.ignores_clusters,
+        ]

@@ -31,7 +31,8 @@ def percent(share: float, error: float | None = None) -> str:
     """A coverage, with its Monte Carlo error if there is one."""
     if math.isnan(share):
         return "-"
-    return f"{share:.1%}" if error is None else f"{share:.1%} ± {100 * error:.1f}"
+    digits = 1 + (share > 0.99 if error is None else error < 0.001)  # as 99.9% intervals need
+    return f"{share:.{digits}%}" + ("" if error is None else f" ± {100 * error:.{digits}f}")
 
 
 def distance(value: float, error: float | None = None) -> str:
@@ -72,6 +73,10 @@ def paragraph(text: str, indent: str = "") -> str:
     )
 
 
+class Code(str):
+    """A remark that is a line to paste, and so is never wrapped."""
+
+
 @dataclass(frozen=True, eq=False)
 class Card:
     """A title, a table and some remarks."""
@@ -84,7 +89,10 @@ class Card:
 
     def text(self) -> str:
         table = self._cells().to_string(index=self._labelled, index_names=False, max_rows=MAX_ROWS)
-        remarks = ["", *map(paragraph, self.remarks)] if self.remarks else []
+        remarks = [""] * bool(self.remarks) + [
+            f"    {printable(each)}" if isinstance(each, Code) else paragraph(each)
+            for each in self.remarks
+        ]
         lead = [paragraph(self.lead), ""] if self.lead else []
         return "\n".join([printable(self.title), "", *lead, table, *remarks])
 
@@ -92,10 +100,7 @@ class Card:
         table = self._cells().to_html(
             index=self._labelled, index_names=False, border=0, max_rows=MAX_ROWS
         )
-        title, lead, *remarks = (
-            f"<p>{escape(printable(each))}</p>" if each else ""
-            for each in (self.title, self.lead, *self.remarks)
-        )
+        title, lead, *remarks = map(_element, (self.title, self.lead, *self.remarks))
         body = f'<div style="font-weight: bold">{title}</div>{lead}{table}{"".join(remarks)}'
         # A notebook would typeset whatever lies between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
@@ -109,6 +114,11 @@ class Card:
         if len(table) > MAX_ROWS:  # pandas will show only the two ends
             table = pd.concat([table.head(MAX_ROWS // 2 + 1), table.tail(MAX_ROWS // 2)])
         return formatted(table).rename(index=printable, columns=printable)
+
+
+def _element(text: str) -> str:
+    tag = "pre" if isinstance(text, Code) else "p"
+    return f"<{tag}>{escape(printable(text))}</{tag}>" if text else ""
 
 
 class Displayed:

@@ -48,6 +48,11 @@ def summarise(replicates: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return _plain(pd.DataFrame(table).reset_index())
 
 
+def constant_counts(summary: pd.DataFrame) -> list[str]:
+    """The column of replicates, unless it varies, as when an old checkpoint is extended."""
+    return ["replicates"] * (summary["replicates"].nunique() == 1)
+
+
 def by_level(
     replicates: pd.DataFrame, by: Sequence[str], levels: Sequence[float] = LEVELS
 ) -> pd.DataFrame:

@@ -90,7 +90,8 @@ def test_a_reader_of_the_first_reports_can_read_those_of_today():
     then = json.loads((HERE / "kinds_1/report.json").read_text())
     fit = bl.load(HERE / f"kinds_1/{REPORTED}.nc")
     now = bl.report(fit, replicates=200, seed=1, n_jobs=1).to_dict()
-    assert (now["format"], now["format_version"]) == (then["format"], then["format_version"])
+    # The version rose since `interval` names no choice any more. Every key is still there.
+    assert (now["format"], now["format_version"]) == (then["format"], 2)
     assert keys_of(then) - keys_of(now) == set()
     assert now["model"].items() >= then["model"].items()
     before, after = (pd.DataFrame(each["intervals"]).set_index("interval") for each in (then, now))

@@ -1,6 +1,9 @@
 import pytest
 
-REPORTS = ("challenger", "separated", "smooth", "wide", "hostile", "own", "unstudied")
+REPORTS = ("challenger", "separated", "smooth", "wide", "hostile", "own", "clustered")
+A4 = 680
+"""In CSS pixels, between the page's margins."""
+EDGES = "cells => cells.map(each => each.getBoundingClientRect().{})"
 
 
 @pytest.fixture
@@ -54,4 +57,21 @@ def test_the_summary_leads_to_a_folded_target(visit, wide):
     assert not page.is_visible("#target-29")
     page.click("#answer a:text-is('x28')")
     page.wait_for_selector("#target-29", state="visible")
-    assert "Estimate for x28" in page.inner_text("#target-29")
+    span = page.inner_text("#answer tr:has(a:text-is('x28')) b")
+    assert span in page.inner_text("#target-29")
+
+
+def test_on_a_phone_names_stay_beside_their_figures(visit, wide):
+    page, _ = visit(wide)
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    page.evaluate("document.querySelectorAll('.scroll').forEach(each => each.scrollLeft = 999)")
+    assert min(page.eval_on_selector_all("tbody th", EDGES.format("left"))) >= 0
+    assert max(page.eval_on_selector_all(".answers td", EDGES.format("right"))) <= 390
+
+
+@pytest.mark.parametrize("name", ["challenger", "smooth", "hostile", "own"])
+def test_on_a4_no_column_is_lost(visit, request, name):
+    page, _ = visit(request.getfixturevalue(name))
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": A4, "height": 1000})
+    assert max(page.eval_on_selector_all("th, td", EDGES.format("right"))) <= A4 + 1

@@ -6,14 +6,14 @@ a cluster together. Unlike an effect added to the predictor, it leaves each row'
 and so every true coefficient, as it was.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import cast, override
 
 import numpy as np
 from scipy.special import eval_hermitenorm, factorial, ndtr, ndtri
 
 from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.families.records import Draw, Replicator, Simulator
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.sources import Simulated
 from bayeslin.models.traits import Dependence, Dependent
@@ -36,29 +36,31 @@ class Clustered(Simulated, Dependent):
     dependence: Dependence
     independent: Simulated
 
-    def _simulator(self) -> Callable[[np.random.Generator], Floats]:
-        spec, alone = self.spec, super()._simulator()
+    @override
+    def replicator(self) -> Replicator:
+        spec, alone = self.spec, _simulator(self)
         clusters, rows = cast(Ints, spec.design.clusters), np.arange(len(self.predictor))
 
-        def simulate(rng: np.random.Generator) -> Floats:
+        def simulate(rng: np.random.Generator) -> Draw:
             shared = rng.choice(self.latent)
             effects = np.sqrt(shared) * rng.standard_normal(spec.n_clusters)
             normal = effects[clusters] + np.sqrt(1 - shared) * rng.standard_normal(len(rows))
             if spec.family.least_squares:
-                return self.predictor + spec.family.values(self.scales)[0] * normal
+                return Draw(self.predictor + spec.family.values(self.scales)[0] * normal)
             places = np.minimum((ndtr(normal) * _CHOICES).astype(int), _CHOICES - 1)
-            return _ordered(alone, rng)[rows, places]
+            return Draw(_ordered(alone, rng)[rows, places])
 
         return simulate
 
 
 @numerical
 def with_cluster_effects(source: Simulated, solution: Solution) -> Simulated:
-    """The source as it is, unless its model has clusters and a response that is one number."""
+    """The source as it is, unless its model has clusters and no other structure."""
     spec, design = source.spec, source.spec.design
-    if design.clusters is None or design.censoring or design.categories or design.groups:
+    if design.clusters is None or not spec.family.plain or design.groups or design.absorbed:
         return source
-    weight = spec.family.expected_information(source.predictor, source.scales) * spec.sample.w[0]
+    weight = spec.family.expected_information(source.predictor, source.scales)
+    weight = weight * (1 if design.trials is None else design.trials)
     columns = solution.estimate.space.columns.t * np.sqrt(weight)
     residuals = _standardised(source, design.y)
     correlations, evident = correlation_posterior(columns.T, residuals, design.clusters)
@@ -99,7 +101,11 @@ def correlation_posterior(x: Floats, residuals: Floats, clusters: Ints) -> tuple
     return quantiles**2, bool(2 * (heights.max() - height(0.0)) > _EVIDENT)
 
 
-def _ordered(simulate: Callable[[np.random.Generator], Floats], rng: np.random.Generator) -> Floats:
+def _simulator(source: Simulated) -> Simulator:
+    return source.spec.family.simulator(source.predictor, source.scales, source.spec.design.trials)
+
+
+def _ordered(simulate: Simulator, rng: np.random.Generator) -> Floats:
     return np.sort(np.column_stack([simulate(rng) for _ in range(_CHOICES)]), axis=1)
 
 
@@ -114,8 +120,7 @@ def _standardised(source: Simulated, y: Floats) -> Floats:
 
 def _latent(source: Simulated, correlations: Floats) -> Floats:
     """The copula's correlations that give these to the scores, by Mehler's expansion."""
-    spec, rng = source.spec, np.random.default_rng(0)
-    simulate = spec.family.simulator(source.predictor, source.scales, spec.design.trials)
+    simulate, rng = _simulator(source), np.random.default_rng(0)
     pilots = range(-(-_PILOT_ROWS // len(source.predictor)))
     steps = np.mean([_standardised(source, _ordered(simulate, rng).T) for _ in pilots], axis=(0, 2))
     cuts, orders = ndtri(np.arange(1, _CHOICES) / _CHOICES), np.arange(1, 9)

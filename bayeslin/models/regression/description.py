@@ -87,7 +87,6 @@ def ignores_clusters(design: Design) -> bool:
 def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
     design, family = spec.design, spec.family
     defaults = {"family": "gaussian", "link": family.links[0].name}
-    plain = not (design.absorbed or design.censoring or design.sampling_weights_column)
     bernoulli = family.binary and (design.trials is None or design.trials.max() <= 1)
     return Traits(
         formula=design.formula,
@@ -104,6 +103,7 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
         sampling_weights=design.sampling_weights is not None,
         own_prior=bool(spec.prior.coefficients),
         smooths=bool(spec.smooths),
-        fixed_variance=not (family.free or bernoulli or design.censoring or design.categories),
-        takes_groups=family.takes_groups and plain and not design.categories,
+        fixed_variance=family.plain and not (family.free or bernoulli),
+        takes_groups=family.takes_groups
+        and not (design.absorbed or design.sampling_weights_column),
     )
