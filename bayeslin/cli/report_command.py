@@ -49,7 +49,10 @@ def report(
     ] = None,
     strata: Annotated[str | None, typer.Option(help="A column of a survey's strata.")] = None,
     method: Annotated[str, typer.Option(help="The fit's engine: nuts or fast.")] = "nuts",
-    replicates: Annotated[int, typer.Option(help="Data sets in each coverage study.")] = 1000,
+    replicates: Annotated[
+        int | None,
+        typer.Option(help="Data sets in each coverage study. Default: until the verdict settles."),
+    ] = None,
     level: Annotated[float, typer.Option(help="The intervals' probability.")] = 0.95,
     seed: Annotated[int | None, typer.Option(help="Default: a fresh one, which is shown.")] = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes. Default: all cores.")] = None,
@@ -67,7 +70,7 @@ def report(
 ) -> None:
     """Fit a model, and say which interval can be trusted."""
     import bayeslin as bl
-    from bayeslin.api.findings import format_of
+    from bayeslin.api.findings import format_of, write_report
 
     source = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
     outputs = [(path, kind) for path, kind in ((output, "html"), (json_file, "json")) if path]
@@ -98,7 +101,7 @@ def report(
     )
     typer.echo(found)
     for path, kind in outputs:
-        found._write(path, kind)
+        write_report(found, path, kind)
         typer.echo(f"Wrote {printable(path)}", err=True)
 
 
