@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.newton import invertible
 from bayeslin.intervals.jackknife import Jackknife, jackknife
-from bayeslin.intervals.linearised import Linearised, Units, invertible
+from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch, holders
 from bayeslin.models.mixed.maximum import Maximum
