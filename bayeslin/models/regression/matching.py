@@ -25,6 +25,9 @@ from bayeslin.models.regression.matching_surface import Penalised, Point
 
 NEAR_GAUSSIAN = 0.03
 """The series is used if its `error` is at most this many standard errors."""
+_MANY, _ROUGHEST = 60, 1.0
+"""Constrained fits of every coefficient cost p^3 per row. So past this many coefficients that limit
+grows as p^2, up to the second figure, at which the ends are in fact within 0.2 standard errors."""
 _PEAK = 1e-4
 """The gain, in log density, of a last step towards the peak: 0.014 standard errors."""
 _NEAR_PEAK = 0.1
@@ -59,8 +62,12 @@ class Matched:
     def peak(self) -> Gaussian:
         return Gaussian(self.at.theta + self.step, self.at.covariance)
 
-    def table(self, gradient: Floats, limit: float = NEAR_GAUSSIAN) -> Floats:
+    def table(self, gradient: Floats, limit: float | None = None) -> Floats:
         """Quantiles of `gradient @ (theta - peak)`, for `gradient` (batch or 1, q, P)."""
+        if limit is None:
+            limit = np.clip(
+                NEAR_GAUSSIAN * (gradient.shape[-1] / _MANY) ** 2, NEAR_GAUSSIAN, _ROUGHEST
+            )
         response = gradient @ self.at.covariance
         scale = np.sqrt(np.vecdot(response, gradient))[..., None]
         direction, held = response / scale, gradient / scale
