@@ -1,6 +1,6 @@
 """The maximum-likelihood estimate of the user's data, as tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ class MleFigures:
     information: pd.DataFrame
     efficient_information: pd.DataFrame
     doubts: list[str]
+    groups: dict[str, float] = field(default_factory=dict)
+    """Of random effects: their sds and correlations, any scale, and intraclass correlations."""
 
 
 @numerical

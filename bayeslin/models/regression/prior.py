@@ -11,7 +11,7 @@ from bayeslin.arrays import Floats
 from bayeslin.data import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family, Parameter
-from bayeslin.priors import LogNormal, Normal, PriorLike
+from bayeslin.priors import LogNormal, Normal, PriorLike, names_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +79,8 @@ def _from_mapping(
 ) -> Prior:
     coefficients: dict[str, Normal] = {}
     for name, term in prior.items():
+        if design.groups and names_groups(name):  # the model with the effects reads these
+            continue
         parameter = next((each for each in family.free if name in (each.name, each.role)), None)
         if parameter and (name not in design.names or isinstance(term, LogNormal)):
             if isinstance(term, LogNormal):
