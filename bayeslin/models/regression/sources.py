@@ -154,9 +154,8 @@ def _best_point(solution: Solution, layout: Layout) -> tuple[Floats, Floats]:
     return coefficients, point[len(space.index) :]
 
 
-@numerical
-def fitted_truth(solution: Solution) -> Simulated:
-    """The model at its estimate. Smooths get more terms than were chosen, so that bias can show."""
+def richer_sizing(solution: Solution) -> Sizing:
+    """More terms for the smooths than were chosen, so that their bias can show."""
     spec = solution.spec
     sizes = np.array(
         [
@@ -170,7 +169,13 @@ def fitted_truth(solution: Solution) -> Simulated:
     spare = (spec.n_obs - len(index_of(spec, solution.layout.sizes))) // 2
     while sizes.sum() - sum(solution.layout.sizes) > spare:
         sizes = np.maximum(sizes - 1, solution.layout.sizes)
-    rich = Sizing(sizes, solution.sizing.unshrunk, solution.sizing.capped)
+    return Sizing(sizes, solution.sizing.unshrunk, solution.sizing.capped)
+
+
+@numerical
+def fitted_truth(solution: Solution) -> Simulated:
+    """The model at its estimate, with richer smooths."""
+    spec, rich = solution.spec, richer_sizing(solution)
     coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
     values = spec.targets.value(np.append(coefficients, scales))
     return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), scales)

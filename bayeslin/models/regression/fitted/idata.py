@@ -74,8 +74,13 @@ def _observations(solution: Solution) -> np.ndarray:
     return np.repeat(np.arange(len(frequency)), frequency.astype(np.intp))
 
 
-def _pointwise(solution: Solution, draws: Floats) -> tuple[Floats, Floats, Floats | None]:
-    """The predictor of every draw and observation, the log scales, and the trials."""
+def _pointwise(
+    solution: Solution, draws: Floats, effects: Floats | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """The predictor of every draw and observation, the log scales, and the trials.
+
+    `effects` is what random effects add to the predictor of each draw and row.
+    """
     spec, index = solution.spec, solution.posterior.space.index
     if (entries := draws[..., 0].size * spec.n_obs) > MAX_POINTWISE:
         raise InputError(
@@ -86,24 +91,28 @@ def _pointwise(solution: Solution, draws: Floats) -> tuple[Floats, Floats, Float
     eta = draws[..., : len(index)] @ spec.matrix.user_columns(index)[rows].T
     if design.offset is not None:
         eta += design.offset[rows]
+    if effects is not None:
+        eta += effects[..., rows]
     return eta, draws[..., len(index) :], None if design.trials is None else design.trials[rows]
 
 
-def log_likelihood(solution: Solution, draws: Floats) -> Any:
+def log_likelihood(solution: Solution, draws: Floats, effects: Floats | None = None) -> Any:
     """PyMC's own log density of each observation under each draw."""
     import pymc as pm
     import pytensor.tensor as pt
 
     family = solution.spec.family
-    eta, s, trials = _pointwise(solution, draws)
+    eta, s, trials = _pointwise(solution, draws, effects)
     kind, arguments = family.distribution(pm, pt.as_tensor(eta), trials, *family.values(s))
     terms = pm.logp(kind.dist(**arguments), _response(solution))
     return _dataset(terms.eval(mode="NUMBA"))
 
 
-def posterior_predictive(solution: Solution, draws: Floats, rng: np.random.Generator) -> Any:
+def posterior_predictive(
+    solution: Solution, draws: Floats, rng: np.random.Generator, effects: Floats | None = None
+) -> Any:
     """A new response for each observation under each draw."""
-    simulated = solution.spec.family.simulator(*_pointwise(solution, draws))(rng)
+    simulated = solution.spec.family.simulator(*_pointwise(solution, draws, effects))(rng)
     return _dataset(simulated.astype(_response(solution).dtype))
 
 
