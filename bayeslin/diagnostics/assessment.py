@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.data import independent_columns
+from bayeslin.diagnostics.curved import Straightening, curved_density
 from bayeslin.diagnostics.joint import (
     Moments,
     joint_distance,
@@ -29,6 +30,8 @@ from bayeslin.diagnostics.measured import Measured
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.importance import tuned_sample
 from bayeslin.inference.proposal import PARETO_LIMIT, Piece, Weighted
+from bayeslin.targets import Targets
+from bayeslin.targets.base import where_defined
 from bayeslin.theory.prediction import GOOD, ROUGH, Expansion
 
 _WORK = 4e9
@@ -44,7 +47,7 @@ class CheckInput:
     shares: Floats
     names: tuple[str, ...]
     weights: Floats
-    """The targets are `weights @ theta`."""
+    """The targets are `weights @ theta`. For those that are not linear, their gradients."""
     gaussian: Gaussian
     """The reference for theta."""
     marginal: Gaussian
@@ -56,7 +59,7 @@ class CheckInput:
     chains: Floats | None = None
     """(chain, draw, target) from NUTS."""
     health: Health | None = None
-    curves: Sequence[Curve] | None = None
+    curves: Sequence[Curve | None] | None = None
     """The targets' densities, where a closed form gives them."""
     offsets: Floats | None = None
     """Constants added to the targets as reported. `chains` includes them; `marginal` does not."""
@@ -65,6 +68,15 @@ class CheckInput:
     draws: Floats | None = None
     """(chain, draw, theta) from NUTS, as a witness to the distance over all parameters."""
     doubts: Sequence[str] = ()
+    no_joint: str = ""
+    """Why there is no Gaussian over all parameters, if there is none."""
+    targets: Targets | None = None
+    """As functions of theta. They are needed only if some are not linear."""
+
+    def curved(self, which: Sequence[int]) -> Targets | None:
+        """Those targets, unless they are all linear."""
+        some = self.targets and self.targets.take(which)
+        return some if some and not some.linear else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,14 +169,8 @@ class Assessment:
             float(inputs.marginal.mean[j]),
             float(np.sqrt(inputs.marginal.covariance[j, j])),
         )
-        if inputs.curves:
-            curve = inputs.curves[j]
-        else:
-            include = center + se * np.linspace(-6, 6, 241)
-            work = _WORK / max(len(inputs.names), 3)
-            curve = marginal_curve(
-                self._tuned[0], inputs.weights[j], self._rng(1, j), include, work
-            )
+        exact = inputs.curves[j] if inputs.curves else None
+        curve = exact or self._integrated(j, center + se * np.linspace(-6, 6, 241))
         offset = 0.0 if inputs.offsets is None else float(inputs.offsets[j])
         center, curve = center + offset, replace(curve, grid=curve.grid + offset)
         corrected = inputs.expansion.density(j, (curve.grid - center) / se) / se
@@ -172,16 +178,18 @@ class Assessment:
         tv_corrected = curve.distance(corrected)
         comparison = None
         if inputs.chains is not None:
-            draws = inputs.chains[..., j]
+            draws, (found, errors) = where_defined(inputs.chains)[..., j], curve.statistics()
+            if inputs.curved([j]) and curve.long_tailed:
+                errors[:2] = np.inf
             comparison = Comparison(
-                *chain_statistics(draws), *curve.statistics(), gaussian_statistics(center, se)
+                *chain_statistics(draws), found, errors, gaussian_statistics(center, se)
             )
             if not comparison.agrees:
                 tv = binned_distance(draws, center, se)
                 tv_corrected = Measured.unknown(
                     "the NUTS draws disagree with the integrated density"
                 )
-        elif not inputs.curves and self.obstacle:
+        elif not exact and self.obstacle:
             tv = tv_corrected = Measured.unknown(f"{self.obstacle}. Fit with NUTS and check again")
         return TargetCheck(
             inputs.names[j],
@@ -194,6 +202,13 @@ class Assessment:
             tv_corrected,
             comparison,
         )
+
+    def _integrated(self, j: int, include: Floats) -> Curve:
+        inputs, (pieces, drawn), rng = self.inputs, self._tuned, self._rng(1, j)
+        work = _WORK / max(len(inputs.names), 3)
+        if target := inputs.curved([j]):
+            return curved_density(pieces, target, drawn, rng, include, work)
+        return marginal_curve(pieces, inputs.weights[j], rng, include, work)
 
     @cached_property
     @numerical
@@ -224,20 +239,29 @@ class Assessment:
 
     @property
     def joint(self) -> Measured:
+        if self.inputs.no_joint:
+            return Measured.unknown(self.inputs.no_joint)
         return self._withheld(self._floor) if self.doubt else self._joint[0]
 
     def _withheld(self, floor: Measured | None) -> Measured:
         """No distance over several parameters is below that of a target among them."""
         if self.inputs.draws is None:
             return Measured.unknown(self.doubt)
-        floors = filter(None, [floor, *(each.tv for each in self.targets)])
+        return self._largest([floor] if floor else [], self.doubt)
+
+    def _largest(self, floors: Sequence[Measured], reason: str) -> Floor:
+        floors = [*floors, *(each.tv for each in self.targets)]
         best = max(floors, key=lambda each: each.value - 2 * each.mcse)
-        return Floor(best.value, best.mcse, best.draws, f"only a floor, because {self.doubt}")
+        return Floor(best.value, best.mcse, best.draws, f"only a floor, because {reason}")
 
     @cached_property
     def _independent(self) -> np.ndarray:
         """The targets that the earlier ones do not determine."""
         return independent_columns((self.inputs.weights @ self.inputs.gaussian.root).T)
+
+    @cached_property
+    def _curved(self) -> Targets | None:
+        return self.inputs.curved(np.flatnonzero(self._independent).tolist())
 
     @property
     def _span(self) -> tuple[Floats, Gaussian]:
@@ -250,20 +274,30 @@ class Assessment:
         if len(self.targets) == 1:
             return self.targets[0].tv
         functionals, gaussian = self._span
-        if len(functionals) == functionals.shape[1]:
+        if len(functionals) == functionals.shape[1] and not self._curved:
             return self.joint
         if self.doubt:
             return self._withheld(None)
-        return targets_distance(
-            self._tuned[0], self.inputs.shares, functionals, gaussian, self._rng(3)
-        )
+        pieces, drawn = self._tuned
+        if self._curved:
+            change = Straightening(self._curved, self.inputs.gaussian)
+            if not change.reaches(drawn):
+                return self._largest([], "the targets are too far from linear to integrate jointly")
+            pieces, functionals = list(map(change, pieces)), change.weights
+            gaussian = Gaussian(gaussian.mean - change.constant, gaussian.covariance)
+        return targets_distance(pieces, self.inputs.shares, functionals, gaussian, self._rng(3))
 
     @cached_property
     @numerical
     def moments(self) -> Moments:
-        if self.doubt:
-            return Moments(Measured.unknown(self.doubt), Measured.unknown(self.doubt))
-        return theorem_moments(self._tuned[0], self._joint[1], *self._span)
+        doubt, values = self.doubt, None
+        if not doubt and self._curved:
+            values = self._curved.value(self._joint[1].points) - self._curved.offsets
+            if not np.isfinite(values).all() or any(t.curve.long_tailed for t in self.targets):
+                doubt = "a target's tails are too long for it to have a mean and a variance"
+        if doubt:
+            return Moments(Measured.unknown(doubt), Measured.unknown(doubt))
+        return theorem_moments(self._tuned[0], self._joint[1], *self._span, values)
 
 
 def _normal_density(points: Floats, center: float, se: float) -> Floats:

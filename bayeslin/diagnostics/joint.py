@@ -156,16 +156,20 @@ def _mixture_draws(
 
 
 def theorem_moments(
-    pieces: Sequence[Piece], drawn: Weighted, functionals: Floats, gaussian: Gaussian
+    pieces: Sequence[Piece],
+    drawn: Weighted,
+    functionals: Floats,
+    gaussian: Gaussian,
+    values: Floats | None = None,
 ) -> Moments:
-    """Of the targets, against their Gaussian."""
-    whiten = np.linalg.inv(gaussian.root)
-    z = (drawn.points @ functionals.T - gaussian.mean) @ whiten.T
+    """Of the targets, against their Gaussian. If they are not linear, give their drawn `values`."""
+    whiten, linear = np.linalg.inv(gaussian.root), values is None
+    z = ((drawn.points @ functionals.T if values is None else values) - gaussian.mean) @ whiten.T
     z = np.concatenate([np.ones((*z.shape[:2], 1)), z], axis=-1)
     weights = drawn.weights.reshape(2, -1)
     known = np.zeros((z.shape[-1],) * 2)
     proposal = pieces[0].proposal
-    if len(pieces) == 1 and np.isinf(proposal.df):  # the proposal's moments are a control variate
+    if linear and len(pieces) == 1 and np.isinf(proposal.df):  # a control variate
         first = np.append(1, whiten @ (functionals @ proposal.mean - gaussian.mean))
         root = whiten @ functionals @ proposal.root
         known = np.outer(first, first) + np.pad(root @ root.T, ((1, 0), (1, 0)))

@@ -23,6 +23,9 @@ TOLERANCE = 5e-4
 _FIRST_NODES = np.array([-4.8, -3.5, -2.5, -1.6, -0.8, 0, 0.8, 1.6, 2.5, 3.5, 4.8])
 _DEPTH = 30
 """Nodes this far below the peak of the log density are left out of the spline."""
+_FAR, _FAR_SHARE = 1e-3, 0.2
+"""A variance is ruled by its tails if this much mass on either side holds this share of it.
+That of a Gaussian holds 0.02, and that of Student's t on five degrees of freedom 0.14."""
 _ARITHMETIC = 1e-5
 """A floor on the error, for quadrature and rounding."""
 
@@ -66,6 +69,14 @@ class Curve:
         cdfs = cumulative_trapezoid(self.versions, self.grid, initial=0)
         return np.array([np.interp(probabilities, cdf, self.grid) for cdf in cdfs])
 
+    @property
+    def long_tailed(self) -> bool:
+        """Whether the mean and sd rest on mass that a sample would rarely meet, as a ratio's do."""
+        low, middle, high = self.quantiles(np.array([_FAR, 0.5, 1 - _FAR]))[0]
+        squares = self.density * (self.grid - middle) ** 2
+        far = np.trapezoid(squares * ((self.grid < low) | (self.grid > high)), self.grid)
+        return bool(far > _FAR_SHARE * np.trapezoid(squares, self.grid))
+
     def statistics(self) -> tuple[Floats, Floats]:
         """The mean, sd, 2.5% and 97.5% points, and their errors."""
         mean = np.trapezoid(self.versions * self.grid, self.grid)
@@ -101,7 +112,7 @@ class Slices:
         return np.logaddexp(values[:, 0], values[:, 1]) - log_b + (self.log_volume - np.log(2))
 
 
-class _Profile:
+class Profile:
     """One piece's share of a target's density, accumulated at nodes that follow its shape."""
 
     def __init__(
@@ -178,7 +189,7 @@ def marginal_curve(
     """
     most = int(np.clip(work / (30 * pieces[0].cost * len(pieces)), GROUPS, 2**16))
     first = GROUPS * int(np.clip(most // (8 * GROUPS), 1, 8))
-    profiles = [_Profile(piece, functional, rng, first) for piece in pieces]
+    profiles = [Profile(piece, functional, rng, first) for piece in pieces]
     grid = np.unique(np.concatenate([include, *(profile.grid() for profile in profiles)]))
 
     def curve(degree: int) -> Curve:

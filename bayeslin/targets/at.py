@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.targets.base import Request, Target, Targets, is_finite
+from bayeslin.targets.base import Curves, Request, Target, Targets, is_finite
 from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import find_smooth
 
@@ -15,6 +16,9 @@ from bayeslin.terms.smooth import find_smooth
 class SmoothValue(Target):
     smooth: str
     point: float
+
+    def truth(self, theta: Floats, curves: Curves) -> float:
+        return float(curves[self.smooth](np.array([self.point]))[0])
 
 
 @dataclass(frozen=True)

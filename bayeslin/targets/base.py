@@ -2,20 +2,24 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Mask
+from bayeslin.errors import InputError
 from bayeslin.families import Family
 from bayeslin.terms.matrix import ModelMatrix
 
 REQUESTS: dict[str, type["Request"]] = {}
 """Every kind of request, by the name under which a saved fit holds it."""
+
+type Curves = Mapping[str, Callable[[Floats], Floats]]
+"""For each smooth, by its label, a function of its variable that averages zero over the sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,21 @@ class Target:
         """The constant that a linear target adds to its weighted sum."""
         return 0.0
 
+    @property
+    def definition(self) -> str:
+        """What the user asked for, if the name and the weights do not say it all."""
+        return ""
+
+    @property
+    def remark(self) -> str:
+        """What a reader must know in order to interpret it, a point to a line."""
+        return ""
+
+    @property
+    def guards(self) -> tuple["Target", ...]:
+        """Quantities at whose zero it is infinite or undefined, such as a denominator."""
+        return ()
+
     def value(self, theta: Floats) -> Floats:
         return theta[..., : len(self.weights)] @ self.weights + self.offset
 
@@ -53,6 +72,45 @@ class Target:
     def in_units(self, values: Floats) -> Floats:
         """Values as they are reported: a monotone map that undoes `scale`."""
         return values
+
+    def symbolic(self, theta: Any, pt: Any) -> Any:
+        """The reported value at one point, as a PyTensor graph; `pt` is `pytensor.tensor`."""
+        return theta[: len(self.weights)] @ self.weights + self.offset
+
+    def truth(self, theta: Floats, curves: Curves) -> float:
+        """The value when the smooths are these curves. Their terms in `theta` are zero."""
+        return float(self.value(theta))
+
+
+@dataclass(frozen=True, eq=False)
+class Logarithmic(Target):
+    """A target that is reported as its exponential if `logged`, as a ratio is."""
+
+    logged: bool
+
+    @property
+    def scale(self) -> str:
+        return "log" * self.logged
+
+    def in_units(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.logged else values
+
+    def symbolic(self, theta: Any, pt: Any) -> Any:
+        value = self._graph(theta, pt)
+        return pt.exp(value) if self.logged else value
+
+    def _graph(self, theta: Any, pt: Any) -> Any:
+        return super().symbolic(theta, pt)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tangent(Target):
+    constant: float
+
+    @property
+    def offset(self) -> float:
+        return self.constant
 
 
 class Request(ABC):
@@ -103,6 +161,49 @@ class Targets:
         """Of the targets that are not reported as they are."""
         return {each.name: each.scale for each in self.members if each.scale}
 
+    @cached_property
+    def remarks(self) -> list[str]:
+        return list(
+            dict.fromkeys(line for each in self.members for line in each.remark.splitlines())
+        )
+
+    @cached_property
+    def guards(self) -> Self | None:
+        """Those of all the members, as functions of the same parameters."""
+        members = tuple(guard for each in self.members for guard in each.guards)
+        if not members:
+            return None
+        found = type(self)(members, np.array([each.weights for each in members]))
+        return found if self.embedding is None else found.through(self.embedding)
+
+    def unbounded(self, lower: Floats, upper: Floats) -> Mask:
+        """(..., targets): which have a guard that may be zero, given the guards' intervals."""
+        counts = [len(each.guards) for each in self.members]
+        owners = np.repeat(np.eye(len(self), dtype=bool), counts, axis=0)
+        return ((lower <= 0) & (upper >= 0)) @ owners
+
+    def tangents(self, theta: Floats) -> Self:
+        """The linear targets that touch these at one point, on the members' own parameters."""
+        point = self._embedded(theta)
+
+        def tangent(each: Target) -> Target:
+            weights = each.gradient(point)[: len(each.weights)]
+            constant = each.value(point) - weights @ point[: len(weights)]
+            return _Tangent(each.name, weights, float(constant))
+
+        return self.of(each if each.linear else tangent(each) for each in self.members)
+
+    def identity(self, columns: int) -> list[Any]:
+        """What a checkpoint compares, with weights on the first `columns` parameters.
+
+        A definition stands in for weights that were computed, which could vary by machine.
+        """
+        defined = [each.definition for each in self.members]
+        weights = np.where(
+            np.array(list(map(bool, defined)))[:, None], 0, self.weights[:, :columns]
+        )
+        return [list(self.names), weights, *filter(None, defined)]
+
     def take(self, which: Sequence[int]) -> Self:
         members = tuple(self.members[j] for j in which)
         return replace(self, members=members, weights=self.weights[list(which)])
@@ -119,6 +220,18 @@ class Targets:
         for j, each in self._curved():
             out[..., j] = each.value(self._embedded(theta))
         return out
+
+    def truth(self, theta: Floats, curves: Curves | None = None) -> Floats:
+        """The true values for a study, at the members' own parameters and any true smooths."""
+        values = np.array(
+            [each.truth(theta, curves) if curves else each.value(theta) for each in self.members]
+        )
+        if (undefined := ~np.isfinite(values)).any():
+            raise InputError(
+                f"{self.names[undefined.argmax()]} is undefined or infinite at the true values, so "
+                "no interval can cover it. Choose another target, or give other values as truth=."
+            )
+        return values
 
     def gradient(self, theta: Floats) -> Floats:
         """(..., targets, parameters)."""
@@ -142,5 +255,20 @@ class Targets:
         return theta if self.embedding is None else theta @ self.embedding.T
 
 
+def where_defined(draws: Floats) -> Floats:
+    """Draws of targets, along a last axis, with other draws in the place of any that are NaN."""
+    for j in np.flatnonzero(np.isnan(draws).reshape(-1, draws.shape[-1]).any(axis=0)):
+        if not (undefined := np.isnan(draws[..., j])).all():
+            draws = draws.copy()
+            draws[undefined, j] = np.resize(draws[~undefined, j], undefined.sum())
+    return draws
+
+
 def is_finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
+
+
+def checked_name(name: object) -> str | None:
+    if name is None or (isinstance(name, str) and name.strip()):
+        return name
+    raise InputError(f"A target's name must be text that is not blank; got {name!r}.")

@@ -10,6 +10,13 @@ the direction in which a target moves by one sd. The target's standardised cumul
 
 with m = S (g + T[S] / 2) the shift of the whole mean. Scales and shapes are simply further
 coordinates of the same tensors. The terms of order 1/n keep a symmetric marginal from predicting 0.
+
+A target that is not linear has second and third derivatives H and C, in its own sds. They add
+
+    mean      tr(H S) / 2
+    variance  T[a, S H S] + tr (H S)^2 / 2 + C[a, S] + 2 H[a, m]
+    third     3 H[a, a]
+    fourth    12 (a'H S H a + T[a, a, S H a]) + 4 C[a, a, a]
 """
 
 from collections.abc import Callable
@@ -20,8 +27,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeslin.arrays import Floats, numerical
+from bayeslin.errors import InputError
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.inference.marginals import cornish_fisher
+from bayeslin.targets import Target, Targets
 
 type Batched = Callable[[Floats], Floats]
 
@@ -45,6 +54,8 @@ class Expansion:
     """The variance over the Laplace variance, less one."""
     skewness: Floats
     kurtosis: Floats
+    bend: Floats | float = 0.0
+    """H[a, a]: the target's curvature along its own direction."""
 
     def scaled(self, factor: Floats | float) -> Self:
         """With `factor` times as many rows of the same kind."""
@@ -56,6 +67,7 @@ class Expansion:
             self.widening / factor,
             self.skewness / root,
             self.kurtosis / factor,
+            self.bend / root,
         )
 
     def quantiles(self, scores: Floats) -> Floats:
@@ -100,7 +112,7 @@ class Expansion:
         """The distance that each cause would produce alone. Distances do not add."""
         zero = np.zeros_like(self.shift)
         none = type(self)(zero, zero, zero, zero, zero, zero)
-        own = self.skewness / 2
+        own = self.skewness / 2 - self.bend
         return {
             "skewness": replace(none, shift=own, skewness=self.skewness).distance(),
             "nuisance": replace(
@@ -134,33 +146,77 @@ def recentred(score: Batched, information: Batched, mode: Gaussian, coefficients
     return Gaussian(point, np.linalg.inv(positive(information(point[None])[0])))
 
 
+def delta_method(targets: Targets, gaussian: Gaussian) -> Gaussian:
+    """The Gaussian of the targets' tangents at its mean, without any linear target's offset."""
+    covariance = gaussian.project(targets.gradient(gaussian.mean)).covariance
+    mean = targets.value(gaussian.mean) - targets.offsets
+    for j in np.flatnonzero(~(np.isfinite(mean) & (np.diag(covariance) > 0))):
+        if not targets.members[j].linear:
+            raise InputError(
+                f"{targets.names[j]} has no Gaussian: at the parameters' central values it is "
+                "undefined, infinite or level. Choose another target, such as a coefficient."
+            )
+    return Gaussian(mean, covariance)
+
+
 def expand(
-    score: Batched, information: Batched, centre: Gaussian, functionals: Floats, reference: Gaussian
+    score: Batched,
+    information: Batched,
+    centre: Gaussian,
+    targets: Targets | Floats,
+    reference: Gaussian,
 ) -> Expansion:
     """Expand a log posterior about `centre`, at or near its mode.
 
     `score` and `information` give the gradient and minus the Hessian at each row of an array of
-    points. `reference` is the Gaussian of `functionals @ theta` that distances refer to.
+    points. `reference` is the targets' Gaussian that distances refer to. Linear targets may be
+    given as their weights.
     """
-    covariance = centre.covariance
+    if not isinstance(targets, Targets):
+        targets = Targets.of(Target(str(j), row) for j, row in enumerate(targets))
+    covariance, functionals = centre.covariance, targets.gradient(centre.mean)
     sd = np.sqrt(centre.variances(functionals))
     directions = functionals @ covariance / sd[:, None]
     shift = mean_shift(score, centre)
     middle = information(centre.mean[None])[0]
-    widening, skewness, kurtosis = np.empty((3, len(functionals)))
+    cumulants, bend = np.empty((4, len(targets))), np.zeros(len(targets))
     for j, a in enumerate(directions):
         up, down = information(centre.mean + _STEP * np.array([a, -a]))
         third, fourth = (down - up) / (2 * _STEP), (2 * middle - up - down) / _STEP**2
         spread, lean = third @ covariance, third @ a
-        widening[j] = ((fourth * covariance).sum() + (spread * spread.T).sum()) / 2 + lean @ shift
-        skewness[j] = a @ lean
-        kurtosis[j] = a @ fourth @ a + 3 * lean @ covariance @ lean
+        cumulants[:, j] = (
+            functionals[j] @ shift / sd[j],
+            ((fourth * covariance).sum() + (spread * spread.T).sum()) / 2 + lean @ shift,
+            a @ lean,
+            a @ fourth @ a + 3 * lean @ covariance @ lean,
+        )
+        if not targets.members[j].linear:
+            added = _of_curvature(targets.take([j]), centre, a, third, shift)
+            cumulants[:, j], bend[j] = cumulants[:, j] + added, added[2] / 3
     se = np.sqrt(np.diag(reference.covariance))
-    return Expansion(
-        offset=(functionals @ centre.mean - reference.mean) / se,
-        stretch=(sd / se) ** 2 - 1,
-        shift=functionals @ shift / sd,
-        widening=widening,
-        skewness=skewness,
-        kurtosis=kurtosis,
+    offset = (targets.value(centre.mean) - targets.offsets - reference.mean) / se
+    return Expansion(offset, (sd / se) ** 2 - 1, *cumulants, bend=bend)
+
+
+def _of_curvature(
+    target: Targets, centre: Gaussian, a: Floats, third: Floats, shift: Floats
+) -> Floats:
+    """What a target's own curvature adds to its four cumulants. `third` is T[a]."""
+    root = centre.root
+    sd = target.gradient(centre.mean)[0] @ a
+    steps = _STEP * np.array([root.T, -root.T])
+    points = centre.mean + _STEP * np.array([0 * a, a, -a])[:, None, None] + steps
+    slopes = target.gradient(points)[..., 0, :] @ root / sd
+    # From here on, the coordinates are those in which S is the identity.
+    here, up, down = (slopes[:, 0] - slopes[:, 1]) / (2 * _STEP)
+    change, third = (up - down) / (2 * _STEP), root.T @ third @ root
+    a, shift = np.linalg.solve(root, np.column_stack([a, shift])).T
+    turn = here @ a
+    return np.array(
+        [
+            np.trace(here) / 2,
+            ((third + here / 2) * here).sum() + np.trace(change) + 2 * turn @ shift,
+            3 * turn @ a,
+            12 * turn @ (turn + third @ a) + 4 * a @ change @ a,
+        ]
     )

@@ -1,0 +1,153 @@
+"""The model's mean, averaged over rows that are held fixed, as a function of its parameters."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.families.links import Identity, Inverse, Link, Log
+from bayeslin.targets.base import Curves
+from bayeslin.terms.grouped import Grouped, averaged
+
+_CACHED, _ROW_BLOCK = 2**15, 2048
+"""Predictors worked on at a time, and the most rows among them."""
+_NUDGE = 1e-5
+"""For central differences in the parameters of the groups' covariance, which have no units."""
+_GRAPH_NODES = 100
+"""A graph's quadrature cannot adapt. This many nodes give four digits up to an sd of 5."""
+
+
+class Groups(NamedTuple):
+    """A mixed model's random effects, and where in theta their parameters begin."""
+
+    grouped: Grouped
+    start: int
+
+    def covariance(self, theta: Floats) -> Floats:
+        """Of one row's effects on the working columns, flattened along a last axis."""
+        phi = np.moveaxis(theta[..., self.start + np.arange(self.grouped.size)], -1, 0)
+        root = np.moveaxis(self.grouped.root(self.grouped.entries(phi)), (0, 1), (-2, -1))
+        return (root @ root.mT).reshape(*theta.shape[:-1], len(self.grouped.columns) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """The sum over rows of `weights` times the mean, and over the groups' distribution if any."""
+
+    link: Link
+    x: Floats
+    """(rows, columns): every column of the model, in the data's units."""
+    offset: Floats
+    weights: Floats
+    z: Mapping[str, Floats]
+    """Each smooth's variable, by its label."""
+    grouped: Floats
+    """(rows, k): the working columns that have random effects."""
+    groups: Groups | None
+
+    def take(self, rows: Ints | Mask) -> Self:
+        """Over those rows alone."""
+        weights, z = self.weights[rows], {label: each[rows] for label, each in self.z.items()}
+        parts = {name: getattr(self, name)[rows] for name in ("x", "offset", "grouped")}
+        return replace(self, weights=weights / weights.sum(), z=z, **parts)
+
+    def merged(self) -> Self:
+        """With equal rows as one, so that a table of counts costs only its distinct rows."""
+        columns = np.column_stack([self.x, self.offset, self.grouped, *self.z.values()])
+        # Rows that differ have different random projections, and these sort quickly.
+        mixture = np.random.default_rng(0).uniform(1, 2, columns.shape[1])
+        keys = columns @ (mixture / (np.abs(columns).max(axis=0) + 1e-300))
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        if (columns[first[which]] != columns).any():
+            return self
+        return replace(self.take(first), weights=np.bincount(which, self.weights))
+
+    def under(self, curves: Curves) -> Self:
+        """With these curves added to the predictor."""
+        return replace(self, offset=sum((curves[k](z) for k, z in self.z.items()), self.offset))
+
+    def value(self, theta: Floats) -> Floats:
+        if isinstance(self.link, Identity):
+            return theta[..., : self.x.shape[1]] @ self.mean_row + self.weights @ self.offset
+        flat = theta.reshape(-1, theta.shape[-1])
+        out = np.zeros(len(flat))
+        for points, rows, eta, variance in self._blocks(flat):
+            out[points] += self._expected(eta, variance)[0] @ self.weights[rows]
+        return out.reshape(theta.shape[:-1])
+
+    def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
+        flat, p = theta.reshape(-1, theta.shape[-1]), self.x.shape[1]
+        value, gradient = np.zeros(len(flat)), np.zeros(flat.shape)
+        if isinstance(self.link, Identity):
+            gradient[:, :p] = self.mean_row
+            return self.value(theta), gradient.reshape(theta.shape)
+        by_covariance = np.zeros((len(flat), self._products.shape[1]))
+        for points, rows, eta, variance in self._blocks(flat):
+            mean, slope, *bend = self._expected(eta, variance, derivatives=True)
+            weights = self.weights[rows]
+            value[points] += mean @ weights
+            gradient[points, :p] += (slope * weights) @ self.x[rows]
+            if bend:  # a Gaussian average changes with the variance as half its second derivative
+                by_covariance[points] += (bend[0] * weights / 2) @ self._products[rows]
+        if self.groups:
+            steps = _NUDGE * np.eye(flat.shape[1])[p:]
+            up, down = (self.groups.covariance(flat[:, None] + side * steps) for side in (1, -1))
+            gradient[:, p:] = np.matvec(up - down, by_covariance) / (2 * _NUDGE)
+        return value.reshape(theta.shape[:-1]), gradient.reshape(theta.shape)
+
+    def symbolic(self, theta: Any, pt: Any) -> Any:
+        eta = pt.dot(self.x, theta[: self.x.shape[1]]) + self.offset
+        if not self.groups or isinstance(self.link, Identity):
+            return pt.dot(self.link.symbolic(eta, pt), self.weights)
+        grouped, start = self.groups
+        root = pt.zeros((len(grouped.columns),) * 2)[
+            tuple(map(list, zip(*grouped.pairs, strict=True)))
+        ]
+        root = pt.set_subtensor(root, grouped.entries(theta[start:], pt))
+        variance = (pt.dot(self.grouped, root) ** 2).sum(axis=1)
+        if isinstance(self.link, Log):
+            return pt.dot(pt.exp(eta + variance / 2), self.weights)
+        nodes, chances = np.polynomial.hermite_e.hermegauss(_GRAPH_NODES)
+        means = self.link.symbolic(eta + pt.outer(nodes, pt.sqrt(variance)), pt)
+        return pt.dot(pt.dot(chances / chances.sum(), means), self.weights)
+
+    @cached_property
+    def mean_row(self) -> Floats:
+        return self.weights @ self.x
+
+    @cached_property
+    def _products(self) -> Floats:
+        """Times the flattened covariance, each row's variance."""
+        return (self.grouped[:, :, None] * self.grouped[:, None]).reshape(len(self.x), -1)
+
+    def _blocks(self, flat: Floats) -> Iterator[tuple[slice, slice, Floats, Floats | None]]:
+        """Some points and some rows, with their predictors and the random effects' variances."""
+        (n, p), shifted = self.x.shape, self.offset.any()
+        covariance = self.groups.covariance(flat) if self.groups else None
+        count = _CACHED // min(n, _ROW_BLOCK)
+        for rows in (slice(i, i + _ROW_BLOCK) for i in range(0, n, _ROW_BLOCK)):
+            for points in (slice(i, i + count) for i in range(0, len(flat), count)):
+                eta = flat[points, :p] @ self.x[rows].T
+                if shifted:
+                    eta += self.offset[rows]
+                if covariance is None:
+                    yield points, rows, eta, None
+                else:
+                    yield points, rows, eta, np.abs(covariance[points] @ self._products[rows].T)
+
+    def _expected(
+        self, eta: Floats, variance: Floats | None, derivatives: bool = False
+    ) -> list[Floats]:
+        """The mean and, if asked, its slope in eta; with random effects, also its curvature."""
+        link = self.link
+        if variance is None:
+            if isinstance(link, Inverse):  # past its pole there is no mean
+                eta = np.where(eta > 0, eta, np.nan)
+            return [link.inverse(eta), link.slope(eta)] if derivatives else [link.inverse(eta)]
+        if isinstance(link, Log):
+            return [np.exp(eta + variance / 2)] * 3
+        parts = (link.inverse, link.slope, lambda at: link.slope(at) * link.curvature(at))
+        return [averaged(each, eta, variance) for each in parts[: 3 if derivatives else 1]]
