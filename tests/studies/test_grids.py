@@ -43,9 +43,8 @@ def test_every_form_of_a_model_gives_students_interval_on_the_stated_data():
     }
     result = study(normal_mean, {"n": [6, 9], "mu": [0.0, 3.0]}, methods, tv=True)
     y = result.data(3, n=9, mu=3.0)["y"]
-    rows = result.replicates.query("n == 9 and mu == 3 and replicate == 3").drop_duplicates(
-        "method"
-    )
+    rows = result.replicates.query("n == 9 and mu == 3 and replicate == 3")
+    rows = rows[rows["interval"] != "recommended"].drop_duplicates("method")
     assert rows["method"].tolist() == list(methods)
     np.testing.assert_allclose(
         rows[["lower", "upper"]], [stats.t.interval(0.95, 8, y.mean(), y.sem())] * 5, atol=1e-3
