@@ -8,8 +8,10 @@ import pandas as pd
 
 from bayeslin.arguments import checked_level, one_of
 from bayeslin.diagnostics.mcmc import Health
-from bayeslin.errors import warn
+from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
+from bayeslin.models.mixed.fit import MixedFit
+from bayeslin.models.mixed.predictions import GROUPS
 from bayeslin.models.regression.doubts import about_clusters
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.fitted.predictions import KINDS
@@ -72,7 +74,11 @@ class Fit(Displayed):
         return self._flagged(self._fitted.smooth(label, points, checked_level(level)))
 
     def predict(
-        self, new_data: Any = None, level: float = 0.95, kind: str = "mean"
+        self,
+        new_data: Any = None,
+        level: float = 0.95,
+        kind: str = "mean",
+        groups: str | None = None,
     ) -> pd.DataFrame:
         """By row: `mean`, `sd`, `lower`, `upper` and, if there are smooths, `extrapolated`.
 
@@ -80,6 +86,9 @@ class Fit(Displayed):
             new_data: A table or its path; by default, the rows that were fitted.
             kind: `"mean"` for the mean response (for `binomial`, the probability),
                 `"observation"` for a new response, or `"link"` for the linear predictor.
+            groups: With random effects. By default, `"own"`: each row has its group's effects, or
+                those of a new group where `new_group` is true. `"new"` gives every row a new group,
+                `"population"` averages over groups, and `"typical"` sets the effects to zero.
 
         >>> import bayeslin as bl
         >>> fit = bl.Model("foodexp ~ income", bl.datasets.load("engel")).fit("fast", seed=1)
@@ -88,7 +97,20 @@ class Fit(Displayed):
         0  632.7  7.5  618.0  647.3
         """
         kind = one_of("kind of prediction", kind, KINDS)
-        return self._flagged(self._fitted.predict(new_data, kind, checked_level(level)))
+        if groups is None:
+            return self._flagged(self._fitted.predict(new_data, kind, checked_level(level)))
+        groups = one_of("choice of groups", groups, GROUPS)
+        return self._flagged(self._mixed.predict(new_data, kind, checked_level(level), groups))
+
+    def groups(self, level: float = 0.95) -> pd.DataFrame:
+        """The random effects' sds and correlations, any scale or shape, and each factor's
+        intraclass correlation: their posterior `median`, `lower` and `upper`."""
+        return self._mixed.groups(checked_level(level))
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """By factor, term and group, the effect on the link scale: `mean`, `sd`, `lower`, `upper`,
+        and the group's `rows`. `bayeslin.plots.group_effects` draws them."""
+        return self._mixed.group_effects(checked_level(level))
 
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
@@ -139,6 +161,12 @@ class Fit(Displayed):
         """Add to `idata` the group that ArviZ's predictive checks need."""
         self.idata["posterior_predictive"] = self._fitted.posterior_predictive()
 
+    @property
+    def _mixed(self) -> MixedFit:
+        if not isinstance(self._fitted, MixedFit):
+            raise InputError("This model has no random effects. Add a term such as (1 | g).")
+        return self._fitted
+
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of posterior intervals, after a warning if they ignore the clusters."""
         for doubt in about_clusters(self._problem.spec):
@@ -152,7 +180,7 @@ class Fit(Displayed):
     def _card(self) -> Card:
         said, health = self._problem.description(), f"; {self.health}" if self.health else ""
         how = f"95% intervals; {self.engine} engine, seed {self.seed}{health}."
-        remarks = [how, *said.remarks, *self.doubts]
+        remarks = [how, *self._fitted.remarks, *said.remarks, *self.doubts]
         return Card(f"Posterior: {said.title}", self._fitted.table(0.95), remarks)
 
 

@@ -142,9 +142,8 @@ class Model(Displayed):
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
         """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""
-        return Bounds(
-            self._problem.spec, regularity_of(self._problem.solution, confidence), confidence
-        )
+        solution = self._problem.independent("bounds()")
+        return Bounds(solution.spec, regularity_of(solution, confidence), confidence)
 
     def panov_center(self, truth: Mapping[str, Any]) -> pd.DataFrame:
         """For simulated data, the Gaussian of Panov's theorems: by target, its `center` and `se`.
@@ -152,11 +151,12 @@ class Model(Displayed):
         The centre is the truth plus the efficient score there over the efficient information.
         `truth` gives a value for each of `parameters`, and a function for each smooth.
         """
-        return centre_of(self._problem.solution, truth)
+        return centre_of(self._problem.independent("panov_center()"), truth)
 
     def sieve_diagnostics(self) -> SieveDiagnostics:
         """How much bias each smooth's size may leave in each target."""
-        return SieveDiagnostics(self._problem.spec, sieve_paths(self._problem.solution))
+        solution = self._problem.independent("sieve_diagnostics()")
+        return SieveDiagnostics(solution.spec, sieve_paths(solution))
 
     def to_pymc(self) -> "pymc.Model":
         """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""

@@ -6,6 +6,7 @@ from typing import Any
 from bayeslin.data import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
+from bayeslin.models.mixed.problem import Mixed
 from bayeslin.models.regression.problem import Options, Regression, design_of
 from bayeslin.models.regression.specification import Specification
 
@@ -17,7 +18,9 @@ def family_of(options: Options) -> Family:
 
 
 def kind_of(design: Design, family: Family) -> type[Regression]:
-    if design.groups or design.absorbed or design.censoring:
+    if design.groups:
+        return Mixed
+    if design.absorbed or design.censoring:
         raise InputError("This kind of formula is not supported.")
     return Regression
 

@@ -117,6 +117,10 @@ class Regression(Problem[Sample]):
     def check_input(self, reference: str, chains: Chains | None) -> CheckInput:
         return check_input(self.solution, reference, chains)
 
+    def independent(self, feature: str) -> Solution:
+        """For a feature that knows only a plain regression on independent rows."""
+        return self.solution
+
     def simulation(self, truth: Truth) -> tuple[Problem[Sample], Source]:
         if not isinstance(truth, Mapping):
             one_of("truth", truth, ("fitted", "resample"))

@@ -71,6 +71,11 @@ class RegressionFit:
         means = self.fits.marginals.mean[0, list(map(names.index, solution.spec.targets.names))]
         return [*doubts.about_noise(solution), *doubts.about_centre(solution, means)]
 
+    @property
+    def remarks(self) -> list[str]:
+        """What its table leaves out."""
+        return []
+
     def quantiles(self, *probabilities: float) -> Floats:
         """Of all that is reported, in its units: one row per probability."""
         targets = self.fits.targets
