@@ -24,6 +24,9 @@ from bayeslin.intervals.linearised import (
 
 _LOOSE = 2e-3
 """A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
+_STEADIER = 0.5
+"""How much a binary trial's squared residual varies, against a Gaussian's: exactly so at a chance
+of 0.28. With one, binary data overcover; with zero, 15 rows cover only 0.936."""
 
 
 @numerical
@@ -71,8 +74,6 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
 
     whole = copies * fit.weight
     own, first = _totals(squares, whole), _totals(squares, whole * inflation)
-    if binary:
-        return variance, Traces(own, first, np.zeros(1))
     fourths = squares * squares
     second = _totals(fourths, whole * fit.weight * inflation**2)
     # M's entries off the diagonal add at most `room`, and cost p times as much to sum.
@@ -87,7 +88,7 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
         )
         pairs = overlap(fit.t, fit.covariance, loose[0], squares[loose] * mass)
         room[loose] = np.clip(pairs - np.vecdot(fourths[loose], diagonal), 0, room[loose])
-    return variance, Traces(own, first, second + room)
+    return variance, Traces(own, first, (second + room) * (_STEADIER if binary else 1))
 
 
 def _times(vectors: Floats, t: Floats) -> Floats:

@@ -28,8 +28,7 @@ class Units:
     sampling: Floats | None = None
     """(n,): sampling weights, which `weight` and `score` must already include."""
     binary: bool = False
-    """Whether each row is one binary trial. Its variance then follows from its mean, so plain rows
-    have no noise level to estimate, and their degrees of freedom are infinite."""
+    """Whether each row is one binary trial."""
 
     @property
     def plain_rows(self) -> bool:
