@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from bayeslin.results.mle import Mle
     from bayeslin.targets.at import at
     from bayeslin.targets.contrast import contrast
+    from bayeslin.targets.derived import derived
+    from bayeslin.targets.effect import effect
 
 __version__ = "0.1.0"
 
@@ -43,6 +45,8 @@ __all__ = [
     "coverage",
     "cutoff",
     "datasets",
+    "derived",
+    "effect",
     "load",
     "plan",
     "plots",
@@ -73,6 +77,8 @@ _HOMES = {
     "api.plans": ("plan",),
     "targets.at": ("at",),
     "targets.contrast": ("contrast",),
+    "targets.derived": ("derived",),
+    "targets.effect": ("effect",),
 }
 
 

@@ -42,8 +42,9 @@ class Model(Displayed):
             `student_t` or `logistic` (noise from the logistic distribution).
         link: For `binomial`: `logit`, `probit` or `cloglog`. For `exponential` and `gamma`:
             `log` or `inverse`. The first is the default.
-        target: What to check: a column or coefficient name, `contrast(...)`, `at(...)`, or a list.
-            By default, every linear coefficient but the intercept.
+        target: What to check: a column or coefficient name, `effect(...)`, `derived(...)`,
+            `contrast(...)`, `at(...)`, or a list. By default, every linear coefficient but the
+            intercept.
         prior: By default flat, with a weak fallback under separation. Or `"flat"`,
             `"jeffreys"`, `"matching"` (for one target), `priors.Normal(...)`, or a mapping from
             names to priors.

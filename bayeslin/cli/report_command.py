@@ -33,7 +33,10 @@ def report(
     ] = None,
     target: Annotated[
         list[str] | None,
-        typer.Option(help="A column or coefficient to check; repeat it for more. Default: all."),
+        typer.Option(
+            help="A column or coefficient, 'effect(treated, scale=ratio, by=sex)' or "
+            "'derived(-Intercept / dose, name=ED50)'; repeat it for more. Default: all."
+        ),
     ] = None,
     prior: Annotated[
         str | None, typer.Option(help="flat, jeffreys, matching, or 'normal(MEAN, SD)'.")
@@ -71,6 +74,7 @@ def report(
     """Fit a model, and say which interval can be trusted."""
     import bayeslin as bl
     from bayeslin.api.findings import format_of, write_report
+    from bayeslin.targets.written import parse_target
 
     source = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
     outputs = [(path, kind) for path, kind in ((output, "html"), (json_file, "json")) if path]
@@ -87,7 +91,7 @@ def report(
         table,
         family=family,
         link=link,
-        target=target or None,
+        target=list(map(parse_target, target)) if target else None,
         prior=_parsed_prior(prior),
         scale=scale,
         shape=shape,

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError
 from bayeslin.models.problem import true_values
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sources import Simulated, given_truth
 from bayeslin.models.regression.specification import Specification
+
+_DRAWS = 20_000
+"""They give a variance to about 1%."""
 
 
 def prior_moments(spec: Specification) -> tuple[Floats, Floats]:
@@ -34,6 +37,18 @@ def prior_moments(spec: Specification) -> tuple[Floats, Floats]:
             "coefficient a Normal and any scale a LogNormal."
         )
     return mean, 1 / sharpness
+
+
+@numerical
+def prior_variances(spec: Specification) -> Floats:
+    """Of the targets as they are reported: from draws, unless they are linear in those units."""
+    targets, (mean, sd) = spec.targets, prior_moments(spec)
+    exact = targets.weights**2 @ sd[: spec.matrix.n_linear] ** 2
+    if targets.linear and not targets.scales:
+        return exact
+    draws = np.random.default_rng(0).normal(mean, sd, (_DRAWS, len(mean)))
+    plain = [each.linear and not each.scale for each in targets.members]
+    return np.where(plain, exact, targets.in_units(targets.value(draws)).var(axis=0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from bayeslin.arguments import one_of, whole
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.data import Design, build_design
 from bayeslin.diagnostics.assessment import CheckInput
+from bayeslin.errors import InputError
 from bayeslin.families import Family
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.fitting import Fits
@@ -22,15 +23,17 @@ from bayeslin.models.regression.clustered import with_cluster_effects
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.fitted.idata import check_draws
 from bayeslin.models.regression.mle import MleFigures, mle_figures
-from bayeslin.models.regression.prior_source import FromPrior, prior_moments
+from bayeslin.models.regression.prior_source import FromPrior, prior_variances
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sampling import graph_data, pymc_model
 from bayeslin.models.regression.sizes import Sizing, choose_sizes
 from bayeslin.models.regression.solution import Solution, estimates
 from bayeslin.models.regression.sources import Tabulated, fitted_truth, given_truth, resample_truth
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.regression.stranded import strands_rows
 from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
+from bayeslin.targets.graph import with_targets
 
 type Options = Mapping[str, Any]
 """The keywords of `Model`."""
@@ -111,8 +114,10 @@ class Regression(Problem[Sample]):
 
     @numerical
     def to_pymc(self) -> Any:
-        posterior = self.solution.posterior
-        return pymc_model(self.spec, posterior, graph_data(self.spec, posterior, 0))
+        spec, posterior = self.spec, self.solution.posterior
+        model = pymc_model(spec, posterior, graph_data(spec, posterior, 0))
+        others = spec.reported.members[spec.matrix.n_linear :]
+        return with_targets(model, others, posterior.space.index)
 
     def check_input(self, reference: str, chains: Chains | None) -> CheckInput:
         return check_input(self.solution, reference, chains)
@@ -126,6 +131,8 @@ class Regression(Problem[Sample]):
             one_of("truth", truth, ("fitted", "resample"))
             _ = self.solution.posterior  # a model that has none is refused here, with the reason
             if truth == "resample":
+                if reason := strands_rows(self.spec):
+                    raise InputError(f'Cannot resample: {reason}. Use truth="fitted".')
                 return self._bare(), resample_truth(self.solution)
         spec, design = self.spec, self.spec.design
         tabulated = spec.family.binary and design.trials is None and not spec.smooths
@@ -143,9 +150,9 @@ class Regression(Problem[Sample]):
         return problem, Tabulated(source.name, problem.spec, source.values, source.predictor)
 
     def prior_simulation(self) -> tuple[Problem[Sample], Source, Floats]:
-        sd = prior_moments(self.spec)[1][: self.spec.matrix.n_linear]
+        variances = prior_variances(self.spec)
         problem = self._unweighted()._bare()
-        return problem, FromPrior(problem.spec), self.targets.weights**2 @ sd**2
+        return problem, FromPrior(problem.spec), variances
 
     def variant(self, choice: str) -> Problem[Sample]:
         if not self.spec.smooths:
@@ -161,7 +168,7 @@ class Regression(Problem[Sample]):
                 f"there are only {spec.n_obs / coefficients:.1f} rows per coefficient, and it "
                 f"needs {ROWS_PER_COEFFICIENT}"
             )
-        return ""
+        return strands_rows(spec)
 
     @property
     def batch_size(self) -> int:
@@ -188,7 +195,7 @@ class Regression(Problem[Sample]):
         settings = [
             [design.formula, list(design.names), design.weights_column, design.cluster_column],
             [family.name, family.link.name, dict(family.known)],
-            [list(spec.targets.names), spec.targets.weights[:, : spec.matrix.n_linear]],
+            spec.targets.identity(spec.matrix.n_linear),
             {name: [each.mean, each.sd] for name, each in prior.coefficients.items()},
             {key.name: [each.median, each.sd] for key, each in prior.parameters.items()},
             [prior.jeffreys, prior.strict, *["matching"] * prior.matching],

@@ -14,6 +14,7 @@ from bayeslin.inference.nuts import Chains
 from bayeslin.models.regression import doubts
 from bayeslin.models.regression.fitted import effects, idata, predictions, ratios, smooths
 from bayeslin.models.regression.fitted.coefficients import Coefficients, closed_form, from_draws
+from bayeslin.models.regression.fitted.poles import Pole
 from bayeslin.models.regression.solution import Solution
 
 _DRAWS, _PREDICTIVE, _PREDICTIONS = 1, 2, 3
@@ -69,7 +70,13 @@ class RegressionFit:
         """Cheap signs that a target's credible interval will not cover."""
         solution, names = self.solution, self.fits.targets.names
         means = self.fits.marginals.mean[0, list(map(names.index, solution.spec.targets.names))]
-        return [*doubts.about_noise(solution), *doubts.about_centre(solution, means)]
+        about_centre = doubts.about_centre(solution, means)
+        return [*map(str, self.poles), *doubts.about_noise(solution), *about_centre]
+
+    @cached_property
+    def poles(self) -> list[Pole]:
+        targets, space = self.fits.targets, self.solution.posterior.space
+        return Pole.all_of(targets, space, self.draws) if targets.guards else []
 
     @property
     def remarks(self) -> list[str]:
@@ -81,7 +88,7 @@ class RegressionFit:
         targets = self.fits.targets
         if self.chains:
             values = self.solution.posterior.space.evaluate(targets, self.draws)
-            found = np.quantile(values, probabilities, axis=(0, 1))
+            found = np.nanquantile(values, probabilities, axis=(0, 1))
         else:
             found = np.array([self.fits.marginals.quantile(each)[0] for each in probabilities])
         return targets.in_units(found)
@@ -90,11 +97,14 @@ class RegressionFit:
         (mean,), (sd,) = self.fits.marginals.moments_in_units(self.fits.targets)
         lower, upper = self.quantiles((1 - level) / 2, (1 + level) / 2)
         columns = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, pd.Index(self.fits.targets.names, name="coefficient"))
+        table = pd.DataFrame(columns, pd.Index(self.fits.targets.names, name="coefficient"))
+        for pole in self.poles:
+            pole.withhold(table, level)
+        return table
 
     def ratios(self, level: float) -> pd.DataFrame:
         quantiles = self.quantiles(0.5, (1 - level) / 2, (1 + level) / 2)
-        return ratios.ratio_table(self.solution.spec, quantiles)
+        return ratios.ratio_table(self.solution.spec, quantiles, self.poles, level)
 
     def smooth(self, label: str, points: Any, level: float) -> pd.DataFrame:
         return smooths.curve(self.solution, self.coefficients, label, points, level)
