@@ -26,7 +26,7 @@ _LOOSE = 2e-3
 """A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
 _STEADIER = 0.5
 """How much a binary trial's squared residual varies, against a Gaussian's: exactly so at a chance
-of 0.28. With one, binary data overcover; with zero, 15 rows cover only 0.936."""
+of 0.28. With one, binary data overcover; with zero, a wrong mean is covered too seldom."""
 
 
 @numerical

@@ -15,6 +15,7 @@ from bayeslin.intervals.curved import curved_quantiles
 from bayeslin.intervals.recommended import recommend
 from bayeslin.targets import Targets
 from bayeslin.targets.base import Target
+from bayeslin.targets.derived import derived
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,3 +98,12 @@ def test_clusters_widen_the_denominator_too(slope, bounded):
         covariance = np.diag([means.intercept_stderr**2, means.stderr**2])
         exact = fieller([-means.intercept, means.slope], covariance, stats.t.ppf(0.975, 8))
         np.testing.assert_allclose(found.points[0, 0, ::2], exact, rtol=0.02)
+
+
+def test_a_denominator_that_the_search_would_miss_is_tested_by_itself():
+    """The ellipsoid's highest point near the tangent's is a local maximum, far from the pole."""
+    x = np.tile([-1.0, 1, -1, 1], 25)
+    table = pd.DataFrame({"x": x, "y": 1 + 0.15 * x + np.tile([1, 1, -1, -1], 25)})
+    model = bl.Model("y ~ x", table, target=derived("Intercept + 0.0001 / x"))
+    assert model.intervals()[["lower", "upper"]].iloc[0].tolist() == [-np.inf, np.inf]
+    assert np.isfinite(model.intervals(0.5)[["lower", "upper"]]).all(axis=None)

@@ -14,6 +14,7 @@ from bayeslin.inference.interfaces import Errors, Estimates, Jackknife, Posterio
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.proposal import Piece
+from bayeslin.models.regression.curved import curved_marginals
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.exact import exact_marginals, is_exact
 from bayeslin.models.regression.moments import by_moments
@@ -51,7 +52,7 @@ class RegressionPosteriors(Posteriors):
         self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
     ) -> tuple[Marginals, str]:
         if not targets.linear:
-            return super().quick(targets, rngs, effort)
+            return curved_marginals(self.posterior, targets, rngs, effort, self.quick), "importance"
         posterior, weights = self.posterior, self.locate(targets).weights
         simple = len(posterior.owner) == posterior.size
         if is_exact(posterior):

@@ -7,7 +7,6 @@ import pandas as pd
 
 from bayeslin.arrays import numerical
 from bayeslin.errors import InputError
-from bayeslin.intervals.base import Interval
 from bayeslin.models.regression import doubts
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.solution import Solution
@@ -47,11 +46,10 @@ def mle_figures(solution: Solution) -> MleFigures:
 def _table(solution: Solution) -> pd.DataFrame:
     reported, own = solution.spec.reported, solution.own
     centre = solution.estimate.refined(reported).astype(float)[None]
-    model, robust = (
-        Interval(centre, se, centre, centre, centre).in_units(reported)
-        for se in (own.errors(reported).se, solution.estimate.robust_se(reported))
-    )
-    columns = {"estimate": model.estimate[0], "se": model.scale[0], "robust_se": robust.scale[0]}
+    values = reported.in_units(centre)[0]
+    slopes = np.where([bool(each.scale) for each in reported.members], values, 1)  # those of exp
+    errors = {"se": own.errors(reported).se, "robust_se": solution.estimate.robust_se(reported)}
+    columns = {"estimate": values} | {name: se[0] * slopes for name, se in errors.items()}
     return pd.DataFrame(columns, pd.Index(reported.names, name="coefficient"))
 
 
