@@ -1,0 +1,108 @@
+"""The Poisson likelihood, at the effects that fit best for each value of the coefficients.
+
+With one factor that is, exactly, the likelihood of the counts given each level's total, and the
+likelihood with the effects integrated out under a flat prior.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin.arrays import Floats
+from bayeslin.families.records import take
+from bayeslin.models.absorbed.likelihood import Likelihood, Local
+from bayeslin.terms.absorbed import reciprocal
+
+_EXACT, _ROUGH = 1e-13, 1e-6
+"""Pearson's statistic for the levels' totals, at which the effects count as found: where the
+fitted means are wanted, and where only the log likelihood is. That is within about as much."""
+_QUICK = 0.1
+"""Sweeps go on while each cuts that statistic by this factor. Then Newton's method joins in."""
+_REACH = 1.5
+"""A Newton step that raises no predictor by more than this is sure to gain."""
+_STEP_TOLERANCE = 1e-6
+_ROUNDS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(Likelihood):
+    @cached_property
+    def totals(self) -> list[Floats]:
+        return [each.total(self.w * self.y) for each in self.factors.members]
+
+    @cached_property
+    def live(self) -> Floats:
+        """The weights, less the rows of levels that have no counts, whose means are zero."""
+        pairs = zip(self.factors.members, self.totals, strict=True)
+        return self.w * np.prod([each.by_row(total > 0) for each, total in pairs], axis=0)
+
+    def log(self, eta: Floats) -> Floats:
+        if self.factors.others:
+            return np.vecdot(self.predictor(eta, _ROUGH), self.w * self.y)
+        return np.vecdot(eta, self.w * self.y) + np.vecdot(self._gaps(0, eta), self.totals[0])
+
+    def mean(self, eta: Floats) -> Floats:
+        return self._exp(self.predictor(eta))
+
+    def weight(self, mean: Floats) -> Floats:
+        return self.w * mean
+
+    def at(self, eta: Floats, t: Floats) -> Local:
+        eta = self.predictor(eta)
+        mean = self._exp(eta)
+        weight = self.weight(mean)[:, None]
+        x = self.factors.within(t, weight)
+        weighted = x * weight
+        return Local(
+            np.vecdot(eta, self.w * self.y),
+            mean,
+            np.matvec(x, self.w * (self.y - mean)),
+            weighted @ x.mT,
+            lambda inverse: np.matvec(weighted, np.vecdot(inverse @ x, x, axis=1)) / 2,
+        )
+
+    def predictor(self, eta: Floats, tolerance: float = _EXACT) -> Floats:
+        """With the effects. It means nothing in the rows that are not `live`."""
+        eta = eta + self.factors.first.by_row(self._gaps(0, eta))
+        if not self.factors.others:
+            return eta
+        active, part, last = np.arange(len(eta)), self, np.full(len(eta), np.inf)
+        for _ in range(_ROUNDS):
+            eta[active], misfit = part._swept(eta[active])
+            if not (going := misfit > tolerance).any():
+                break
+            if not going.all():
+                active, misfit, last = active[going], misfit[going], last[going]
+                part = part if len(part.live) == 1 else part._take(going)
+            if (misfit > _QUICK * last).any():
+                eta[active] = part._stepped(eta[active])
+            last = misfit
+        return eta
+
+    def _take(self, members: np.ndarray) -> "Counts":
+        return Counts(self.factors, take(self.y, members), take(self.w, members))
+
+    def _exp(self, eta: Floats) -> Floats:
+        return np.where(self.live > 0, np.exp(eta), 0)
+
+    def _gaps(self, which: int, eta: Floats) -> Floats:
+        """What to add to one factor's effects so that its levels have their observed totals."""
+        total, fitted = self.totals[which], self.factors.members[which].log_total(eta, self.live)
+        return np.where(total > 0, np.log(total) - fitted, 0)
+
+    def _swept(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Each factor fitted in turn, the largest last, and how far off their totals were."""
+        misfit = np.zeros(len(eta))
+        for which, factor in reversed(list(enumerate(self.factors.members))):
+            gaps = self._gaps(which, eta)
+            eta += factor.by_row(gaps)
+            misfit += np.vecdot(gaps * gaps, self.totals[which])
+        return eta, misfit
+
+    def _stepped(self, eta: Floats) -> Floats:
+        mean = self._exp(eta)
+        residual = (self.y - mean) * reciprocal(mean)
+        step = residual - self.factors.within(residual, self.w * mean, _STEP_TOLERANCE)
+        rise = np.where(self.live > 0, step, 0).max(axis=-1, keepdims=True)
+        return eta + np.nan_to_num(step / np.maximum(rise / _REACH, 1))

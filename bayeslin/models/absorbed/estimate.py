@@ -1,0 +1,167 @@
+"""The estimate within groups: its jackknife, and its matched posterior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.interfaces import Jackknife
+from bayeslin.inference.marginals import Marginals
+from bayeslin.intervals.expansion import expanded_table, probed
+from bayeslin.intervals.linearised import CACHE
+from bayeslin.intervals.profiles import Summit, climb, profile_table
+from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.density import ProfiledDensity
+from bayeslin.models.absorbed.jackknife import Omission, Rows
+from bayeslin.models.absorbed.specification import WithinSpecification
+from bayeslin.models.regression.estimate import ENOUGH_ROWS, OVERDISPERSED, Estimate
+from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
+from bayeslin.targets import Targets
+from bayeslin.terms.absorbed import reciprocal
+
+MANY_SETS, SMALL_SET = 20, 10
+"""Matched sets are left out whole, unless they are fewer and, on average, larger than this."""
+_PEAK = 1e-6
+"""The gain, in log density, of a last step towards the peak."""
+
+
+@dataclass(frozen=True, eq=False)
+class WithinEstimate(Estimate):
+    """Of a Gaussian response. The jackknife is all that the effects change."""
+
+    spec: WithinSpecification
+
+    @numerical
+    def jackknife(self, targets: Targets) -> Jackknife:
+        found = self._left_out(targets, self.peak.mean, self.omission, adjust=True)
+        at_mle = self.peak.mean is self.mode.point
+        return replace(
+            found, se=self._completed(found.se, targets) if at_mle else self.robust_se(targets)
+        )
+
+    @numerical
+    def robust_se(self, targets: Targets) -> Floats:
+        found = self._left_out(targets, self.mode.point, self.omission, adjust=False)
+        return self._completed(found.se, targets)
+
+    @numerical
+    def by_units(self, targets: Targets, units: Ints | None) -> Jackknife:
+        """At the MLE, were these the clusters."""
+        omission = replace(self.omission, clusters=units)
+        return self._left_out(targets, self.mode.point, omission, adjust=True)
+
+    @cached_property
+    def omission(self) -> Omission:
+        taken = self.spec.absorption
+        return Omission(taken.factors, self.spec.design.clusters, taken.frequency)
+
+    def _left_out(
+        self, targets: Targets, theta: Floats, omission: Omission, adjust: bool
+    ) -> Jackknife:
+        density, taken, p = self.density, self.spec.absorption, self.space.columns.p
+        score = (density.y - density.predictor(theta)) * taken.w
+        gradient = self._gradients(targets, theta)[..., :p]
+        return omission(
+            Rows(density.columns.t, taken.w[None], score, np.zeros(p), gradient), adjust
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ProfiledEstimate(WithinEstimate):
+    """Of Poisson or binary responses."""
+
+    density: ProfiledDensity
+
+    @cached_property
+    def freedom(self) -> Floats:
+        """A replicate's levels that have no counts take their rows with them."""
+        taken, likelihood = self.spec.absorption, self.density.likelihood
+        freedom = self.sample.frequency.sum(axis=1) - self.space.columns.p
+        if self.spec.family.binary or not isinstance(likelihood, Counts):
+            return freedom
+        for factor, total in zip(taken.factors.members, likelihood.totals, strict=True):
+            freedom = freedom + ((total == 0) & (factor.total(taken.w) > 0)).sum(axis=1)
+        return freedom - (taken.w - likelihood.live).sum(axis=1)
+
+    @cached_property
+    @numerical
+    def peak(self) -> Gaussian:
+        point = self._summit.point
+        return Gaussian(point, np.linalg.inv(self.density.evaluate(point)[2]))
+
+    @numerical
+    def matched(self, targets: Targets) -> Marginals:
+        """The profile of the penalised likelihood: by a series, or by constrained fits."""
+        density, peak, top = self.density, self.peak, self._summit.value
+        gradients = self._gradients(targets, peak.mean)
+        response = gradients @ peak.covariance
+        scale = np.sqrt(np.vecdot(response, gradients))[..., None]
+        direction, held = response / scale, gradients / scale
+        information = np.linalg.inv(peak.covariance)
+        bend = probed(lambda theta: density.evaluate(theta)[1], peak.mean, direction, information)
+        third, fourth = bend.profiled(direction, peak.covariance)
+        table = expanded_table(third, fourth, np.zeros_like(third))
+        lean = np.vecdot(bend.pull @ peak.covariance, bend.pull)
+        error = np.max([lean, np.abs(fourth), np.abs(bend.fourth)], axis=0) ** 1.5
+        found = np.isfinite(top)
+        members, which = np.nonzero(
+            ~(error <= NEAR_GAUSSIAN) & found[:, None] & (scale[..., 0] > 0)
+        )
+        count = max(CACHE // density.columns.t.size, 1)
+        for i in range(0, len(members), count):
+            some, _ = pairs = members[i : i + count], which[i : i + count]
+            lanes = peak.mean[some], top[some], direction[pairs], held[pairs]
+            table[pairs] = profile_table(density.take(some), *lanes, np.zeros(len(some)))
+        table[~found] = np.nan
+        centre = self.space.locate(targets).value(peak.mean)
+        return tabulated(centre[..., None] + table * scale, response @ gradients.mT)
+
+    @numerical
+    def bias(self, targets: Targets) -> Floats:
+        covariance = self.gaussian.covariance
+        skew = self.density.local(self.mode.point).skew(covariance)
+        bias = -np.matvec(self.gradients(targets) @ covariance, skew)
+        return np.where(self.exists(targets), bias, np.nan)
+
+    @cached_property
+    def omission(self) -> Omission:
+        taken, clusters = self.spec.absorption, self.spec.design.clusters
+        if clusters is None and leaves_out_sets(self.spec):
+            clusters = taken.factors.first.codes
+        return Omission(taken.factors, clusters, taken.frequency)
+
+    @cached_property
+    def _summit(self) -> Summit:
+        start = self.mode.point * self.mode.found[:, None]
+        start[list(self.separated)] = 0
+        return climb(self.density, start, _PEAK)
+
+    def _left_out(
+        self, targets: Targets, theta: Floats, omission: Omission, adjust: bool
+    ) -> Jackknife:
+        density, covariance = self.density, None
+        mean = density.likelihood.mean(density.index(theta))
+        if not isinstance(density.likelihood, Counts):
+            covariance = np.linalg.pinv(np.nan_to_num(density.information(theta)), hermitian=True)
+        arrays = density.likelihood.weight(mean), density.w * (density.y - mean)
+        gradient = self._gradients(targets, theta)
+        rows = Rows(density.columns.t, *arrays, density.penalty.ridge[0], gradient, covariance)
+        found = omission(rows, adjust)
+        if self.sample.trials is None or omission.clusters is not None or not adjust:
+            return found
+        # A few rows of trials say too little of their own spread, unless it is plainly too large.
+        uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
+        typical = np.sqrt(density.y * (1 - mean) ** 2 + (1 - density.y) * mean**2)
+        trials = replace(omission, copies=density.w[0])(replace(rows, score=typical * density.w))
+        pairs = zip(vars(found).values(), vars(trials).values(), strict=True)
+        whole = (uneven | (self.freedom >= ENOUGH_ROWS))[:, None]
+        return Jackknife(*(np.where(whole, *pair) for pair in pairs))
+
+
+def leaves_out_sets(spec: WithinSpecification) -> bool:
+    taken = spec.absorption
+    small = taken.w.sum() * reciprocal(np.array(taken.rank)) <= SMALL_SET
+    return spec.family.binary and bool(taken.rank >= MANY_SETS or small)

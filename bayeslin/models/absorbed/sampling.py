@@ -1,0 +1,67 @@
+"""Sampling the PyMC model of Poisson or binary responses."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from bayeslin.inference.effort import Effort
+from bayeslin.inference.nuts import Chains, run_nuts
+from bayeslin.inference.waiting import compiling, waiting
+from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.density import ProfiledDensity
+from bayeslin.models.absorbed.sets import angles
+from bayeslin.models.regression.posterior import Posterior
+from bayeslin.models.regression.sampling import Loader, graph_data
+from bayeslin.models.regression.sampling import _through_python as through_python
+from bayeslin.models.regression.specification import Specification
+from bayeslin.terms.absorbed import Factor
+
+_COMPILED: dict[Hashable, Loader] = {}
+_KEPT = ("centre", "root", "prior_root", "prior_centre")
+
+
+def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
+    """One member's arrays, as `graph.build_graph` expects them."""
+    plain = graph_data(spec, posterior, member)
+    data = {name: plain[name] for name in _KEPT if name in plain}
+    density = cast(ProfiledDensity, posterior.density.take(posterior.rows_of(member)))
+    likelihood, t, offset = density.likelihood, plain["design"].T, density.base
+    w = likelihood.live[0] if isinstance(likelihood, Counts) else density.w[0]
+    if isinstance(likelihood, Counts) and density.factors.others:
+        # With the effects of the centre, and their slopes, few sweeps remain to be made.
+        eta = likelihood.predictor((data["centre"] @ t + offset)[None])
+        t = density.factors.within(t, likelihood.weight(likelihood.mean(eta)))
+        offset = eta[0] - data["centre"] @ t
+    live = w > 0
+    counts, exposure = np.round(w * density.y[0])[live], w[live]
+    data |= {"design": t.T[live], "offset": offset[live], "exposure": exposure}
+    data["response"] = counts.astype(np.int64)
+    for k, factor in enumerate(density.factors.members):
+        used = Factor.of(factor.codes[live])
+        data[f"level_{k}"], data[f"total_{k}"] = used.codes, used.total(counts)
+    if not isinstance(likelihood, Counts):
+        data["angle"], data["angle_weight"] = angles(data["total_0"], used.total(exposure))
+    return {name: np.array(value, order="C") for name, value in data.items()}
+
+
+def profiled_model(spec: Specification, posterior: Posterior, data: dict[str, np.ndarray]) -> Any:
+    from bayeslin.models.absorbed.graph import build_graph
+
+    return build_graph(data, [spec.matrix.names[i] for i in posterior.space.index])
+
+
+@waiting("Sampling with NUTS")
+def sample_profiled(
+    spec: Specification, posterior: Posterior, member: int, rng: np.random.Generator, effort: Effort
+) -> Chains:
+    """Draws of the user's coefficients."""
+    data = profiled_data(spec, posterior, member)
+    shapes = tuple((name, tuple(n == 1 for n in value.shape)) for name, value in data.items())
+    form = posterior.space.size, shapes
+    with compiling():
+        if form not in _COMPILED:
+            _COMPILED[form] = through_python(profiled_model(spec, posterior, data))
+        model = _COMPILED[form](data)
+    return run_nuts(model, rng, replace(effort, cores=1))
