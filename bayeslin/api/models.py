@@ -10,9 +10,10 @@ import pandas as pd
 from bayeslin.api.fits import Fit
 from bayeslin.api.intervals import interval_table
 from bayeslin.arguments import checked_level, checked_seed, one_of, whole
-from bayeslin.errors import warn
+from bayeslin.errors import InputError, warn
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS
+from bayeslin.models.absorbed.problem import AbsorbedRegression
 from bayeslin.models.formulas import formula_problem
 from bayeslin.models.regression.panov.regularity import regularity_of
 from bayeslin.models.regression.panov.sieves import sieve_paths
@@ -140,6 +141,13 @@ class Model(Displayed):
         for doubt in result.doubts:
             warn(doubt)
         return result
+
+    def uninformative(self) -> pd.DataFrame:
+        """The levels of absorbed factors that say nothing about the coefficients, such as a matched
+        set with no case: each one's `factor`, `level`, number of `rows`, and the `reason`."""
+        if not isinstance(self._problem, AbsorbedRegression):
+            raise InputError("This model absorbs no effects. Name them after a |, as in y ~ x | g.")
+        return self._problem.uninformative()
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
         """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""

@@ -65,6 +65,11 @@ def _blind(formula: str, data: Any, family: Family, weights: Any) -> Design:
     """The design, with a placeholder that every family accepts in place of the response."""
     table = read_table(data)
     _, parts = read_formula(formula, table.columns)
+    if parts.absorbed or parts.random:
+        raise InputError(
+            "plan takes no absorbed or random effects. Write + C(g) for the groups, or simulate a "
+            "response and use bl.coverage."
+        )
     known = {*parts.predictors, *(parts.trials.columns if parts.trials else ())}
     unseen = [name for name in parts.response.columns if name not in known]
     # A half lies in the domain of log, sqrt and logit; zero successes suit any number of trials.

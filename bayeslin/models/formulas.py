@@ -6,6 +6,7 @@ from typing import Any
 from bayeslin.data import Design
 from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
+from bayeslin.models.absorbed.problem import AbsorbedRegression
 from bayeslin.models.mixed.problem import Mixed
 from bayeslin.models.regression.problem import Options, Regression, design_of
 from bayeslin.models.regression.specification import Specification
@@ -18,9 +19,11 @@ def family_of(options: Options) -> Family:
 
 
 def kind_of(design: Design, family: Family) -> type[Regression]:
+    if design.absorbed:
+        return AbsorbedRegression
     if design.groups:
         return Mixed
-    if design.absorbed or design.censoring:
+    if design.censoring:
         raise InputError("This kind of formula is not supported.")
     return Regression
 
