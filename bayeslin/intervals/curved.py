@@ -17,8 +17,9 @@ _BIAS = 1.0
 """A first-order bias is not believed past this many standard errors."""
 _TOLERANCE = 1e-3
 """In standard errors: the search stops when its next step promises less."""
-_ITERATIONS = 60
-"""A search that is still climbing after this many steps is closing in on a pole."""
+_ITERATIONS, _CREEPING = 60, 1e-5
+"""A search that still gains after this many steps, when they have shrunk to this share of the way,
+is closing in on a pole."""
 
 
 def curved_quantiles(target: Targets, around: Gaussian, tangent: Floats) -> Floats:
@@ -66,5 +67,6 @@ def _extreme(
         moved = live[better]
         best[moved], u[moved] = value[better], u[moved] + step[better]
         slope[moved] = np.vecmat(target.gradient(theta[better])[:, 0], root[moved])
-    best[live] = sign[live] * np.inf
+    poles = live[share[live] < _CREEPING]
+    best[poles] = sign[poles] * np.inf
     return np.where(np.isfinite(radius), best, np.nan)
