@@ -19,6 +19,11 @@ def make_family(
     """The family called `name`, with its scale or shape fixed where one is given."""
     kind = FAMILIES[one_of("family", name, FAMILIES)]
     links = {each.name: each for each in kind.links}
+    if link == "log" and kind.binary:
+        raise InputError(
+            "A log link lets risks pass 1, and is not offered. For a risk ratio, keep the default "
+            'link and set target=bl.effect(column, scale="ratio").'
+        )
     chosen = kind.links[0] if link is None else links[one_of(f"{name} link", link, links)]
     known = dict(kind.fixed)
     for role, value in (("scale", scale), ("shape", shape)):

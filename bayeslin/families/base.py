@@ -118,6 +118,15 @@ class Family(ABC):
         values = (value.astype(eta.dtype, copy=False) for value in self.values(s))
         return self._kernel(y, eta, *values)
 
+    def score(self, y: Floats, eta: Floats, s: Floats) -> Floats:
+        """Each row's derivative in its predictor alone, per unit of weight."""
+        values = (value.astype(eta.dtype, copy=False) for value in self.values(s))
+        return self._score(y, eta, *values)
+
+    def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
+        """Worth overriding where the other derivatives are costly."""
+        return self._derivatives(y, eta, *values).score[0]
+
     def derivatives(self, y: Floats, eta: Floats, s: Floats) -> Derivatives:
         """Each row's score and observed information, per unit of weight."""
         values = [value.astype(eta.dtype, copy=False) for value in self.values(s)]

@@ -1,9 +1,9 @@
 """Where a coverage study's data sets come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -22,7 +22,6 @@ from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sizes import Layout, Sizing, layouts
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
-from bayeslin.targets.at import points_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +176,7 @@ def fitted_truth(solution: Solution) -> Simulated:
     """The model at its estimate, with richer smooths."""
     spec, rich = solution.spec, richer_sizing(solution)
     coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
-    values = spec.targets.value(np.append(coefficients, scales))
+    values = spec.targets.truth(np.append(coefficients, scales))
     return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), scales)
 
 
@@ -188,7 +187,7 @@ def resample_truth(solution: Solution) -> Resampled:
     coefficients, scales = _best_point(solution, solution.layout)
     estimates, otherwise = (
         solution.errors.estimate[0],
-        spec.targets.value(np.append(coefficients, scales)),
+        spec.targets.truth(np.append(coefficients, scales)),
     )
     values = np.where(np.isnan(estimates), otherwise, estimates)
     return Resampled("resample", spec, values, spec.matrix.predictor(coefficients))
@@ -206,7 +205,7 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         raise InputError(f"truth needs a value for every parameter; it lacks {', '.join(missing)}.")
     linear = np.array([_number(truth, name) for name in design.names])
     coefficients = np.append(linear, np.zeros(len(spec.matrix.names) - spec.matrix.n_linear))
-    predictor, values = spec.matrix.predictor(coefficients), spec.targets.weights @ coefficients
+    predictor, curves = spec.matrix.predictor(coefficients), {}
     for smooth, term in zip(spec.smooths, design.smooths, strict=True):
         function = truth[smooth.label]
         if not callable(function):
@@ -220,11 +219,8 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         predictor = (
             predictor + curve - curve.mean() + level @ spec.matrix.working[: spec.matrix.n_linear]
         )
-        values += spec.targets.weights[:, : spec.matrix.n_linear] @ np.linalg.solve(
-            spec.matrix.factor, level
-        )
-        for j, point in points_on(smooth.label, spec.targets).items():
-            values[j] = np.ravel(function(np.array([point])))[0] - curve.mean()
+        coefficients[: spec.matrix.n_linear] += np.linalg.solve(spec.matrix.factor, level)
+        curves[smooth.label] = partial(_centred, function, float(curve.mean()))
     scales = [
         _number(truth, name) - each.floor
         for name, each in zip(spec.scale_names, family.free, strict=True)
@@ -239,7 +235,12 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
             f"{family.name} family cannot simulate. They are on the scale of the "
             f"{family.link.name} link."
         )
+    values = spec.targets.truth(np.append(coefficients, np.log(scales)), curves)
     return Simulated("given", spec, values, predictor, np.log(scales))
+
+
+def _centred(function: Callable[[Floats], Any], mean: float, z: Floats) -> Floats:
+    return np.broadcast_to(np.asarray(function(z), dtype=float), z.shape) - mean
 
 
 def _number(truth: Mapping[str, Any], name: str) -> float:

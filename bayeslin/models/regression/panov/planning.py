@@ -10,24 +10,24 @@ from bayeslin.models.regression.sizes import Sizing, layouts
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.models.regression.specification import Specification
-from bayeslin.theory.prediction import Expansion, expand, recentred
+from bayeslin.theory.prediction import Expansion, delta_method, expand, recentred
 
 
 @numerical
 def planned_expansion(spec: Specification, predictor: Floats, scales: Floats) -> Expansion:
     """The targets' posterior for a data set whose log likelihood equals its expectation."""
     space = _fixed_space(spec)
-    functionals = space.project(spec.targets.weights)
+    targets = space.locate(spec.targets)
     likelihood = Expected.of(spec.likelihood(space, spec.sample), predictor, scales)
     mle = _best_fit(likelihood, predictor, scales)
-    reference = mle.project(functionals)
+    reference = delta_method(targets, mle)
     if spec.family.least_squares and spec.family.free:  # the reported variance is RSS / (n - p)
         inflation = spec.n_obs / (spec.n_obs - space.columns.p)
         reference = Gaussian(reference.mean, reference.covariance * inflation)
     posterior = likelihood.with_penalty(spec.posterior(space, spec.sample).penalty)
     mode = posterior.peak(mle.mean)
     centre = recentred(posterior.score, posterior.information, mode, space.columns.p)
-    return expand(posterior.score, posterior.information, centre, functionals, reference)
+    return expand(posterior.score, posterior.information, centre, targets, reference)
 
 
 @numerical
@@ -41,7 +41,9 @@ def panov_gaussian(solution: Solution, predictor: Floats, scales: Floats) -> Gau
     density = spec.likelihood(space, spec.sample)
     best = _best_fit(Expected.of(density, predictor, scales), predictor, scales)
     centre = best.mean + best.covariance @ density.score(best.mean[None])[0]
-    return Gaussian(centre, best.covariance).project(space.project(spec.targets.weights))
+    targets = space.locate(spec.targets)
+    at_truth, move = delta_method(targets, best), targets.gradient(best.mean) @ (centre - best.mean)
+    return Gaussian(at_truth.mean + move, at_truth.covariance)
 
 
 def _best_fit(likelihood: Expected, predictor: Floats, scales: Floats) -> Gaussian:

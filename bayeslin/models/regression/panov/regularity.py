@@ -73,6 +73,8 @@ def regularity_of(solution: Solution, confidence: float) -> Regularity:
 
 
 def _irregular(estimate: Estimate) -> str:
+    if curved := [each.name for each in estimate.spec.targets.members if not each.linear]:
+        return f"they are for linear functions of the coefficients, and {curved[0]} is not one"
     if estimate.separated:
         return "the data are separated, so there is no finite estimate to stand in for the truth"
     if not estimate.mode.found[0]:

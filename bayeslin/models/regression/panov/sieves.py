@@ -6,7 +6,7 @@ blocks are D2 = 1 / v0, A A' = 1 / v0 - 1 / V and C C' = 1 / v - 1 / V, and C ka
 in the estimate over v.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,14 +43,19 @@ def sieve_paths(solution: Solution) -> list[SievePath]:
     if not sizes:
         return []
     working, out = linearise(spec, spec.sample, sizes), []
-    for which, choices in enumerate(_choices(spec, sizes)):
+    rules, estimate = _choices(spec, sizes), solution.estimate
+    if not spec.targets.linear:
+        tangents = estimate.space.locate(spec.targets).tangents(estimate.mode.point[0])
+        spec = replace(spec, targets=tangents)
+    for which, choices in enumerate(rules):
         smooth = spec.smooths[which]
         fits = nested_fits(spec, working, sizes, which, smooth.basis.size)
         # Where the rows' weights are their information, the model's own dispersion is 1.
         unit = fits.dispersion[0] if spec.family.flat_information else 1.0
         measures = _measures(spec, smooth, sizes[which], fits, unit)
         errors = np.sqrt(fits.variances[0] * unit)
-        out.append(SievePath(smooth, sizes[which], fits.estimates[0], errors, measures, choices))
+        estimates = fits.estimates[0] + spec.targets.offsets[:, None]
+        out.append(SievePath(smooth, sizes[which], estimates, errors, measures, choices))
     return out
 
 
