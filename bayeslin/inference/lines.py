@@ -24,13 +24,15 @@ _NODES = np.array([-3.9, -2.4, -0.8, 0.8, 2.4, 3.9])
 _FINE = np.linspace(-6.5, 6.5, 53)
 _EDGES = np.linspace(-10, 10, 129)
 """Of the cells that collect the target's mass, in its tangent's sds."""
-_FIRST_PAIRS, _MOST_PAIRS = 6, 1024
+FIRST_PAIRS, _MOST_PAIRS = 4, 1024
 _ENTRIES = 2**16
 """Points on lines that are worked on at a time."""
 _ESCAPED = 5e-4
 """The share of the mass, in the last fine step or the last cell, at which a tail is too long."""
 _EVEN = 0.4
 """The lines' effective share of their number, below which their own scatter is not believed."""
+_ROUNDING = 1e-4
+"""In sds, the error that single precision may make in a target."""
 _TAILS = np.searchsorted(SCORES, [-2, 2])
 
 
@@ -77,10 +79,11 @@ def by_lines(
     rngs: Sequence[np.random.Generator],
     effort: Effort,
     cost: int,
+    first: int = FIRST_PAIRS,
 ) -> tuple[Marginals, Floats]:
     """One target's marginal, and the log mass, for each row of `proposal`; NaN if in doubt.
 
-    The lines double until the error is within tolerance. `rngs` has a stream for each row.
+    From `first` pairs, the lines double until the error is within tolerance. `rngs` has a stream for each row.
     """
     mean, root = proposal.mean, proposal.root
     count, size = mean.shape
@@ -88,6 +91,7 @@ def by_lines(
     centre, slope = target.value(mean)[:, 0], np.vecmat(target.gradient(mean)[:, 0], root)
     unit = np.linalg.norm(slope, axis=1)
     along = slope / unit[:, None]
+    rough_will_do = _rounding(target, mean, centre, unit) < _ROUNDING
     most = min(effort.budget(cost) // (2 * len(_NODES)), _MOST_PAIRS)
 
     def evaluated(rows: Ints, pairs: int) -> Floats:
@@ -98,7 +102,8 @@ def by_lines(
         points, shape = points.reshape(len(rows), -1, size), (len(rows), 2, pairs, len(_NODES))
         logs = log_pairs(rows, points).reshape(shape) + np.vecdot(z, z)[:, None, :, None] / 2
         steps = points @ root[rows].mT
-        values = target.value(mean[rows, None, None] + np.stack([steps, -steps], axis=1))
+        theta = mean[rows, None, None] + np.stack([steps, -steps], axis=1)
+        values = target.value(theta, rough=rough_will_do)
         values = (values - centre[rows, None, None, None]) / unit[rows, None, None, None]
         found = np.array([logs, values.reshape(shape)])
         found[:, :, 1] = found[:, :, 1, :, ::-1]
@@ -108,7 +113,7 @@ def by_lines(
     pending = [(rows, np.empty((2, len(rows), 2, 0, len(_NODES))))]
     while pending:
         rows, lines = pending.pop()
-        pairs = max(lines.shape[3], _FIRST_PAIRS)
+        pairs = max(lines.shape[3], first)
         if len(rows) > 1 and len(rows) * 2 * pairs * len(_FINE) > _ENTRIES:
             pending += zip(np.array_split(rows, 2), np.array_split(lines, 2, axis=1), strict=True)
         elif len(rows):
@@ -126,6 +131,11 @@ def by_lines(
             going = ~done & (rough < 0.8 * effort.tolerance) & (2 * lines.shape[3] <= most)
             pending.append((rows[going], lines[:, going]))
     return out, log_mass
+
+
+def _rounding(target: Targets, mean: Floats, centre: Floats, unit: Floats) -> float:
+    """The largest error that single precision makes at the centres, in sds."""
+    return float(np.max(np.abs(target.value(mean, rough=True)[:, 0] - centre) / unit))
 
 
 def _summarised(logs: Floats, values: Floats) -> tuple[Marginals, Floats, Floats]:
@@ -163,7 +173,7 @@ def _summarised(logs: Floats, values: Floats) -> tuple[Marginals, Floats, Floats
         slope = (table[:, at + 1] - table[:, at - 1]) / (SCORES[at + 1] - SCORES[at - 1])
         variance += scatter * (slope / (0.054 * sd)) ** 2 / 2  # phi(2)
     # A few lines tend to understate their own scatter, and stopping on it favours those that do.
-    variance *= pairs / (pairs - 4)
+    variance *= pairs / (pairs - 3)
 
     weights = by_line / total[:, None]
     rough = np.hypot(

@@ -48,6 +48,10 @@ class Average:
     """(rows, k): the working columns that have random effects."""
     groups: Groups | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers rebuild the caches faster than they would receive them."""
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
     def take(self, rows: Ints | Mask) -> Self:
         """Over those rows alone."""
         weights, z = self.weights[rows], {label: each[rows] for label, each in self.z.items()}
@@ -76,6 +80,20 @@ class Average:
         out = np.zeros(len(flat))
         for points, rows, eta, variance in self._blocks(flat):
             out[points] += self._expected(eta, variance)[0] @ self.weights[rows]
+        return out.reshape(theta.shape[:-1])
+
+    def rough_value(self, theta: Floats) -> Floats:
+        """In single precision, on orthonormal columns so that no digits cancel."""
+        if self.groups or isinstance(self.link, Identity | Inverse):
+            return self.value(theta)
+        columns, factor, weights = self._single
+        flat = theta.reshape(-1, theta.shape[-1])[:, : self.x.shape[1]]
+        flat, out = (
+            (flat @ factor[:, :-1].T + factor[:, -1]).astype(np.float32),
+            np.zeros(len(flat)),
+        )
+        for points, rows in self._tiles(len(flat), 2 * _CACHED):
+            out[points] += self.link.inverse(flat[points] @ columns[:, rows]) @ weights[rows]
         return out.reshape(theta.shape[:-1])
 
     def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -119,24 +137,38 @@ class Average:
         return self.weights @ self.x
 
     @cached_property
+    def _single(self) -> tuple[Floats, Floats, Floats]:
+        basis, factor = np.linalg.qr(np.column_stack([self.x, self.offset]))
+        return np.ascontiguousarray(basis.T, np.float32), factor, self.weights.astype(np.float32)
+
+    @cached_property
+    def _transposed(self) -> Floats:
+        return np.ascontiguousarray(self.x.T)
+
+    @cached_property
     def _products(self) -> Floats:
         """Times the flattened covariance, each row's variance."""
         return (self.grouped[:, :, None] * self.grouped[:, None]).reshape(len(self.x), -1)
 
+    def _tiles(self, count: int, size: int = _CACHED) -> Iterator[tuple[slice, slice]]:
+        """Some of `count` points, and some rows."""
+        step = size // min(len(self.x), _ROW_BLOCK)
+        for first in range(0, len(self.x), _ROW_BLOCK):
+            for i in range(0, count, step):
+                yield slice(i, i + step), slice(first, first + _ROW_BLOCK)
+
     def _blocks(self, flat: Floats) -> Iterator[tuple[slice, slice, Floats, Floats | None]]:
-        """Some points and some rows, with their predictors and the random effects' variances."""
-        (n, p), shifted = self.x.shape, self.offset.any()
+        """Each tile, with its predictors and the variances of its random effects."""
         covariance = self.groups.covariance(flat) if self.groups else None
-        count = _CACHED // min(n, _ROW_BLOCK)
-        for rows in (slice(i, i + _ROW_BLOCK) for i in range(0, n, _ROW_BLOCK)):
-            for points in (slice(i, i + count) for i in range(0, len(flat), count)):
-                eta = flat[points, :p] @ self.x[rows].T
-                if shifted:
-                    eta += self.offset[rows]
-                if covariance is None:
-                    yield points, rows, eta, None
-                else:
-                    yield points, rows, eta, np.abs(covariance[points] @ self._products[rows].T)
+        shifted = self.offset.any()
+        for points, rows in self._tiles(len(flat)):
+            eta = flat[points, : self.x.shape[1]] @ self._transposed[:, rows]
+            if shifted:
+                eta += self.offset[rows]
+            if covariance is None:
+                yield points, rows, eta, None
+            else:
+                yield points, rows, eta, np.abs(covariance[points] @ self._products[rows].T)
 
     def _expected(
         self, eta: Floats, variance: Floats | None, derivatives: bool = False

@@ -64,6 +64,10 @@ class Target:
     def value(self, theta: Floats) -> Floats:
         return theta[..., : len(self.weights)] @ self.weights + self.offset
 
+    def rough_value(self, theta: Floats) -> Floats:
+        """Where it is quicker, in single precision: enough for draws, but not for differences."""
+        return self.value(theta)
+
     def gradient(self, theta: Floats) -> Floats:
         out = np.zeros(theta.shape)
         out[..., : len(self.weights)] = self.weights
@@ -71,6 +75,12 @@ class Target:
 
     def in_units(self, values: Floats) -> Floats:
         """Values as they are reported: a monotone map that undoes `scale`."""
+        return values
+
+    def from_units(self, values: Floats) -> Floats:
+        """The inverse of `in_units`, for true values that a user gives as they are reported."""
+        if self.scale:
+            raise NotImplementedError
         return values
 
     def symbolic(self, theta: Any, pt: Any) -> Any:
@@ -95,6 +105,14 @@ class Logarithmic(Target):
     def in_units(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.exp(values) if self.logged else values
+
+    def from_units(self, values: Floats) -> Floats:
+        if self.logged and (values <= 0).any():
+            raise InputError(
+                f"{self.name} is a ratio, so its true value must be above zero; got "
+                f"{values.min():g}. Give the ratio itself, not its logarithm."
+            )
+        return np.log(values) if self.logged else values
 
     def symbolic(self, theta: Any, pt: Any) -> Any:
         value = self._graph(theta, pt)
@@ -215,10 +233,10 @@ class Targets:
             embedding = self.embedding @ embedding
         return replace(self, weights=weights, embedding=embedding)
 
-    def value(self, theta: Floats) -> Floats:
+    def value(self, theta: Floats, *, rough: bool = False) -> Floats:
         out = theta[..., : self.weights.shape[1]] @ self.weights.T + self.offsets
         for j, each in self._curved():
-            out[..., j] = each.value(self._embedded(theta))
+            out[..., j] = (each.rough_value if rough else each.value)(self._embedded(theta))
         return out
 
     def truth(self, theta: Floats, curves: Curves | None = None) -> Floats:
@@ -247,6 +265,11 @@ class Targets:
         if not self.scales:
             return values
         return np.stack([each.in_units(values[:, j]) for j, each in enumerate(self.members)], 1)
+
+    def from_units(self, named: Mapping[str, Floats]) -> dict[str, Floats]:
+        """Values by name, from the units in which they are reported to the targets' own scale."""
+        own = {t.name: t.from_units(named[t.name]) for t in self.members if t.name in named}
+        return {**named, **own}
 
     def _curved(self) -> list[tuple[int, Target]]:
         return [(j, each) for j, each in enumerate(self.members) if not each.linear]

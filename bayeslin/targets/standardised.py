@@ -10,7 +10,7 @@ from bayeslin.arrays import Floats
 from bayeslin.data import Rows, changes
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.families.links import Identity, Inverse, Link, Log
+from bayeslin.families.links import Identity, Inverse, Link, Log, Logit
 from bayeslin.targets.averages import Average, Groups
 from bayeslin.targets.base import Curves, Logarithmic, Target
 from bayeslin.terms.grouped import Grouped
@@ -134,6 +134,14 @@ class CurvedEffect(_Described):
 
     def value(self, theta: Floats) -> Floats:
         return np.asarray(sum(by * self.transform(each.value(theta)) for by, each in self.terms))
+
+    def rough_value(self, theta: Floats) -> Floats:
+        # A slope's two averages share most digits, and odds magnify the rounding of a high risk.
+        if abs(self.terms[0][0]) != 1 or isinstance(self.transform, Logit):
+            return self.value(theta)
+        means = ((by, each.rough_value(theta)) for by, each in self.terms)
+        found = np.asarray(sum(by * self.transform(mean) for by, mean in means))
+        return found if np.isfinite(found).all() else self.value(theta)
 
     def gradient(self, theta: Floats) -> Floats:
         out = np.zeros(theta.shape)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.lines import LogPairs, by_lines
+from bayeslin.inference.lines import FIRST_PAIRS, LogPairs, by_lines
 from bayeslin.inference.marginals import Marginals
 from bayeslin.models.regression.exact import is_exact, student_form
 from bayeslin.models.regression.posterior import Posterior
@@ -33,8 +33,11 @@ def curved_marginals(
     linear = [j for j, each in enumerate(targets.members) if each.linear]
     parts = [(linear, of_linear(targets.take(linear), rngs, effort)[0])] if linear else []
     streams = [rngs[member] for member in posterior.owner]
+    # An unknown scale gives uneven weights, which a few lines would underrate.
+    first = FIRST_PAIRS * (4 if posterior.space.n_free and not is_exact(posterior) else 1)
     for j in (j for j in range(len(targets)) if j not in linear):
-        found = by_lines(log_pairs, proposal, located.take([j]), streams, effort, posterior.cost)
+        target = located.take([j])
+        found = by_lines(log_pairs, proposal, target, streams, effort, posterior.cost, first)
         parts.append(([j], _by_member(posterior, *found)))
     for which, part in parts:
         for name in ("mean", "sd", "table", "error"):
