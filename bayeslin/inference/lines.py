@@ -83,7 +83,8 @@ def by_lines(
 ) -> tuple[Marginals, Floats]:
     """One target's marginal, and the log mass, for each row of `proposal`; NaN if in doubt.
 
-    From `first` pairs, the lines double until the error is within tolerance. `rngs` has a stream for each row.
+    From `first` pairs, the lines double until the error is within tolerance. `rngs` has a stream
+    for each row.
     """
     mean, root = proposal.mean, proposal.root
     count, size = mean.shape
