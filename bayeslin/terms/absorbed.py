@@ -65,7 +65,11 @@ class Factor:
 
     def total(self, values: Floats) -> Floats:
         flat = values.reshape(-1, values.shape[-1])
-        return (self.indicator @ flat.T).T.reshape(*values.shape[:-1], self.size)
+        if len(flat) == 1 and flat.dtype == float:  # most of a small product's time goes on its set-up
+            sums = np.bincount(self.codes, flat[0], self.size)
+        else:
+            sums = (self.indicator @ flat.T).T
+        return sums.reshape(*values.shape[:-1], self.size)
 
     def by_row(self, by_level: Floats) -> Floats:
         return by_level.take(self.codes, axis=-1)
@@ -104,18 +108,18 @@ class Factors:
     def other_levels(self) -> int:
         return sum(each.size for each in self.others)
 
-    def within(self, values: Floats, w: Floats, tolerance: float = _TOLERANCE) -> Floats:
+    def within(self, values: Floats, w: Floats) -> Floats:
         """The residuals of `values` from their weighted least-squares fit on all the effects."""
         values = self._centred(self._centred(values, w), w)  # the second undoes the rounding
         if not self.others:
             return values
-        return values - self._centred(self._spread(self._solved(values, w, tolerance)), w)
+        return values - self._centred(self._spread(self._solved(values, w, _TOLERANCE)), w)
 
-    def effects(self, values: Floats, w: Floats) -> list[Floats]:
+    def effects(self, values: Floats, w: Floats, tolerance: float = _TOLERANCE) -> list[Floats]:
         """That fit, by factor and level. Where effects are redundant, it is one solution."""
         if not self.others:
             return [self.first.mean(values, w)]
-        solved = self._solved(self._centred(self._centred(values, w), w), w, _TOLERANCE)
+        solved = self._solved(self._centred(self._centred(values, w), w), w, tolerance)
         return [self.first.mean(values - self._spread(solved), w), *self._split(solved)]
 
     def rank(self, used: Mask) -> int:

@@ -10,9 +10,7 @@ from bayeslin.families.links import Logit
 from bayeslin.families.poisson import Poisson
 from bayeslin.models.absorbed.groups import factors_of
 from bayeslin.models.absorbed.specification import WithinSpecification
-from bayeslin.models.regression.problem import Options
 from bayeslin.models.regression.specification import Specification
-from bayeslin.targets import Request
 from bayeslin.terms.absorbed import Factors
 
 _ABSORBED = 1e-7
@@ -29,7 +27,7 @@ def as_dummies(spec: Specification) -> str:
     return f"write + {terms} in place of the part after the |, if the levels are few"
 
 
-def check_model(spec: Specification, options: Options) -> None:
+def check_model(spec: Specification) -> None:
     design, family, instead = spec.design, spec.family, as_dummies(spec)
     names = [each.factor for each in design.absorbed]
     logit = family.binary and isinstance(family.link, Logit)
@@ -59,16 +57,6 @@ def check_model(spec: Specification, options: Options) -> None:
         )
     if not family.least_squares:
         _check_priors(spec)
-    given = options["target"]
-    averaged = any(
-        isinstance(each, Request) and each.kind == "effect"
-        for each in (given if isinstance(given, list) else [given])
-    )
-    if averaged and not (family.least_squares and spec.targets.linear):
-        raise InputError(
-            "With absorbed effects, bl.effect(...) gives only a Gaussian response's difference. "
-            f"Make the coefficient the target and read fit.ratios(), or {instead}."
-        )
 
 
 def _check_priors(spec: Specification) -> None:

@@ -12,17 +12,18 @@ import numpy as np
 from bayeslin.arrays import Floats
 from bayeslin.families.records import take
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
-from bayeslin.terms.absorbed import reciprocal
+from bayeslin.terms.absorbed import Factor, reciprocal
 
 _EXACT, _ROUGH = 1e-13, 1e-6
 """Pearson's statistic for the levels' totals, at which the effects count as found: where the
 fitted means are wanted, and where only the log likelihood is. That is within about as much."""
 _QUICK = 0.1
 """Sweeps go on while each cuts that statistic by this factor. Then Newton's method joins in."""
-_REACH = 1.5
-"""A Newton step that raises no predictor by more than this is sure to gain."""
+_REACH, _HALVINGS = 16.0, 4
+"""The most that a Newton step moves any predictor, and the halvings that bring that to one."""
 _STEP_TOLERANCE = 1e-6
-_ROUNDS = 200
+_ROUNDS = {_EXACT: 200, _ROUGH: 40}
+"""Only points of negligible likelihood use these up, and theirs is then understated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Counts(Likelihood):
         if not self.factors.others:
             return eta
         active, part, last = np.arange(len(eta)), self, np.full(len(eta), np.inf)
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS[tolerance]):
             eta[active], misfit = part._swept(eta[active])
             if not (going := misfit > tolerance).any():
                 break
@@ -101,8 +102,16 @@ class Counts(Likelihood):
         return eta, misfit
 
     def _stepped(self, eta: Floats) -> Floats:
-        mean = self._exp(eta)
-        residual = (self.y - mean) * reciprocal(mean)
-        step = residual - self.factors.within(residual, self.w * mean, _STEP_TOLERANCE)
-        rise = np.where(self.live > 0, step, 0).max(axis=-1, keepdims=True)
-        return eta + np.nan_to_num(step / np.maximum(rise / _REACH, 1))
+        """A Newton step in all the effects, halved until it gains."""
+        mean, members = self._exp(eta), self.factors.members
+        weight, residual = self.w * mean, (self.y - mean) * reciprocal(mean)
+        effects = self.factors.effects(residual, weight, _STEP_TOLERANCE)
+        step = np.nan_to_num(np.sum(list(map(Factor.by_row, members, effects)), axis=0))
+        step *= self.live > 0
+        step /= np.maximum(np.abs(step).max(axis=-1, keepdims=True) / _REACH, 1)
+        for _ in range(_HALVINGS):
+            gain = np.vecdot(step, self.w * self.y) - np.vecdot(np.expm1(step), weight)
+            if not (worse := (gain < 0) & (step.max(axis=-1) > 1)).any():  # a shorter one must gain
+                break
+            step[worse] /= 2
+        return eta + step

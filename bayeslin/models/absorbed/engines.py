@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.inference.effort import FIT, Effort
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.nuts import Chains
+from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.estimate import ProfiledEstimate, WithinEstimate
 from bayeslin.models.absorbed.sampling import sample_profiled
 from bayeslin.models.absorbed.specification import WithinSpecification
@@ -25,10 +27,17 @@ from bayeslin.models.regression.variational import Variational
 class ProfiledPosterior(Posterior):
     @cached_property
     def variational(self) -> Variational:
-        """Laplace's Gaussian. Its rows' derivatives leave out how the effects respond, so they can
-        warn of skewness, but are no control variates."""
-        found = super().variational
-        return replace(found, accurate=np.zeros_like(found.accurate))
+        """Laplace's Gaussian, moved to the first-order posterior mean.
+
+        Its rows' derivatives leave out how the effects respond, so they can warn of skewness, but
+        are no control variates.
+        """
+        found, laplace = super().variational, self.laplace
+        skew = cast(ProfiledDensity, self.density).local(laplace.mean).skew(laplace.covariance)
+        step = np.matvec(laplace.covariance, skew)
+        short = np.vecdot(step, skew) < skew.shape[1]  # no longer than a typical draw's
+        gaussian = Gaussian(laplace.mean - np.where(short[:, None], step, 0), laplace.covariance)
+        return replace(found, gaussian=gaussian, accurate=np.zeros_like(found.accurate))
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,14 +32,6 @@ class AbsorbedFit(RegressionFit):
     def predict(self, data: Any, kind: str, level: float) -> pd.DataFrame:
         return predict(self.solution, self.coefficients, data, kind, level, self.rng(_PREDICTIONS))
 
-    def effects(self, columns: Any, level: float) -> pd.DataFrame:
-        if not self.solution.spec.family.least_squares:
-            raise InputError(
-                "A change in the mean depends on the absorbed effects, which this fit does not "
-                f"hold. Use fit.ratios(), or {as_dummies(self.solution.spec)}."
-            )
-        return super().effects(columns, level)
-
     def log_likelihood(self) -> Any:
         raise self._not_by_row("A log likelihood")
 

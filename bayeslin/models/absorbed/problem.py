@@ -54,7 +54,7 @@ class AbsorbedRegression(Regression):
     @classmethod
     @numerical
     def of(cls, spec: Specification, options: Options, sizing: Sizing | None = None) -> Self:
-        check_model(spec, options)
+        check_model(spec)
         within = WithinSpecification.of(spec, spec.design)
         check_identified(within)
         if spec.smooths and sizing is None and not spec.family.binary:
