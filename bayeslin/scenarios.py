@@ -41,7 +41,7 @@ def glm(
     Every slope is `signal / sqrt(p)`, so `signal` is the predictor's sd. Any noise scale is 1, and
     `shape` serves the families that have one.
     """
-    kind = FAMILIES[one_of("family", family, FAMILIES)]
+    kind = FAMILIES[one_of("family", family, [name for name in FAMILIES if FAMILIES[name].plain])]
     known = {
         role: value for role, value in {"scale": 1.0, "shape": shape}.items() if kind.takes(role)
     }

@@ -17,6 +17,8 @@ REFERENCE = Path(os.getenv("BAYESLIN_REFERENCE", Path(__file__).parents[2] / "sh
 """Tables whose licences keep them out of the repository."""
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no outside reference data")
 
+PLAIN = [name for name, kind in FAMILIES.items() if kind.plain]
+"""The others have their own tests, on the data of `bound_data`."""
 MEANS = {
     "identity": lambda eta: eta,
     "log": np.exp,

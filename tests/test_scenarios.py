@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from simulated import PLAIN
 
 import bayeslin as bl
-from bayeslin.families import FAMILIES
 
 N = 20_000
 
@@ -12,7 +12,7 @@ def is_standard(noise):
     return abs(noise.mean()) < 4 / N**0.5 and abs(noise.var() - 1) < 4 * (noise**2).sem()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", PLAIN)
 def test_the_mle_recovers_a_glms_truth(family):
     table, truth = bl.scenarios.glm(np.random.default_rng(1), 3000, 4, 0.8, family)
     row = bl.Model("y ~ .", table, family=family).mle().summary().loc["x1"]

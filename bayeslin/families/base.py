@@ -17,6 +17,8 @@ _AT_LIMIT = 21.0
 """Past this log shape a family is its limit, and its log-gamma terms are only rounding error."""
 
 FAMILIES: dict[str, type["Family"]] = {}
+CENSORED: dict[str, type["Family"]] = {}
+"""What takes the place of a plain family, by name, when the response is censored."""
 
 
 @dataclass(frozen=True)
@@ -65,25 +67,30 @@ class Family(ABC):
     """Whether the log likelihood is quadratic in the predictor."""
     unimodal: ClassVar[bool] = True
     plain: ClassVar[bool] = True
-    """Whether a row's likelihood needs only its `y`, and the link gives its mean. See `Bound`."""
+    """Whether a row's likelihood needs only its own `y`. For the others, see `Bound`."""
     ordered: ClassVar[bool] = False
     """Whether the response is a position on a scale of categories."""
     has_intercept: ClassVar[bool] = True
     """False where thresholds or a baseline hazard take its place."""
+    has_strata: ClassVar[bool] = False
+    """Whether the factors after the formula's bar are strata, each with a baseline of its own."""
 
-    def __init_subclass__(cls, listed: bool = True) -> None:
-        """A family that is not `listed` is reached through `suited_to` of its namesake."""
-        if listed and "name" in vars(cls):
-            FAMILIES[cls.name] = cls
+    def __init_subclass__(cls, censored_form: bool = False) -> None:
+        if "name" in vars(cls):
+            (CENSORED if censored_form else FAMILIES)[cls.name] = cls
 
     def suited_to(self, form: Form) -> "Family":
         """The family for this form of response, which may set how many parameters it has."""
-        if form.side:
+        if not form.side:
+            return self
+        if (kind := CENSORED.get(self.name)) is None:
             raise InputError(
                 f"The {self.name} family takes no censored response. Remove event(...), or use "
                 'family="weibull", "lognormal", "exponential", "cox" or "gaussian".'
             )
-        return self
+        if (link := kind.links[0]).name != self.link.name:
+            raise InputError(f"A censored {self.name} needs the {link.name} link. Remove link=.")
+        return kind(link, {**self.known, **kind.fixed}).suited_to(form)
 
     def given(self, responses: Responses) -> Self:
         """Holding whatever else its likelihood needs to know of these data sets."""
@@ -178,8 +185,22 @@ class Family(ABC):
 
     @property
     def can_separate(self) -> bool:
-        """Whether some responses are fitted best by an infinite predictor."""
+        """Whether it `recedes`, with a predictor that has no units."""
         return bool(self.recession(np.zeros(1)).any())
+
+    @property
+    def recedes(self) -> bool:
+        """Whether some responses are fitted best by an infinite predictor."""
+        return self.can_separate or not self.plain
+
+    @property
+    def proportional_hazards(self) -> bool:
+        """Whether it assumes them, of times that are censored only on the right."""
+        return False
+
+    def unit(self, s: Floats) -> Floats | float:
+        """The scale of the predictor, in a family that `recedes`."""
+        return 1.0
 
     @property
     def takes_groups(self) -> bool:

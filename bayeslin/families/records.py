@@ -14,17 +14,26 @@ def take[T: np.ndarray](batch: T, members: Ints | Mask) -> T:
     return batch if len(batch) == 1 else batch[members]  # type: ignore[return-value]
 
 
+def gather[T: np.ndarray](values: T, index: Ints) -> T:
+    """Along the last axis, each member's `index` (batch or 1, m) into its own `values`."""
+    if len(index) == 1:
+        return values.take(index[0], axis=-1)  # type: ignore[return-value]
+    *lead, size, n = values.shape
+    flat = index + n * np.arange(size)[:, None]
+    return values.reshape(*lead, -1).take(flat, axis=-1)  # type: ignore[no-any-return]
+
+
 @dataclass(frozen=True, eq=False)
 class Form:
     """What the formula says about the response. It is the same in every replicate."""
 
     y: Floats
     """The user's own responses."""
-    side: str | None = None
+    side: str | None
     """Where a censored response lies beyond its recorded value: `right` or `left`."""
-    categories: int = 0
-    strata: Ints | None = None
-    """Each row's level of the factors after the bar."""
+    categories: int
+    strata: Callable[[], Ints]
+    """Gives each row's combination of the factors after the bar, to a family that has strata."""
 
 
 class Responses(NamedTuple):
@@ -34,6 +43,10 @@ class Responses(NamedTuple):
     w: Floats
     seen: Mask | None = None
     """False where `y` is only a limit."""
+
+    def complete(self) -> "Responses":
+        """With `seen` spelt out, if nothing is censored."""
+        return self._replace(seen=np.ones(self.y.shape, bool)) if self.seen is None else self
 
 
 class Draw(NamedTuple):

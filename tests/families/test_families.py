@@ -1,14 +1,14 @@
-"""One suite for every family and link, against SciPy, finite differences and PyMC."""
+"""One suite for every plain family and link, against SciPy, finite differences and PyMC."""
 
 import numpy as np
 import pytest
-from simulated import LAWS, MEANS, SCALES, log_density, regression
+from simulated import LAWS, MEANS, PLAIN, SCALES, log_density, regression
 
 import bayeslin as bl
 from bayeslin.families import FAMILIES, make_family
 
 every_family = pytest.mark.parametrize(
-    ("name", "link"), [(name, link.name) for name, kind in FAMILIES.items() for link in kind.links]
+    ("name", "link"), [(name, link.name) for name in PLAIN for link in FAMILIES[name].links]
 )
 
 

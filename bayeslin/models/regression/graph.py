@@ -92,10 +92,9 @@ def _mixture(
 
 def _log_likelihood(family: Family, given: dict[str, Any], eta: Any, values: list[Any]) -> Any:
     if isinstance(family, Bound):
-        terms = family.symbolic_terms(pt, given, eta, *values)
-    else:
-        kind, arguments = family.distribution(pm, eta, given.get("trials"), *values)
-        terms = pm.logp(kind.dist(**arguments), given["response"])
+        return family.symbolic_log_likelihood(pt, given, eta, *values)
+    kind, arguments = family.distribution(pm, eta, given.get("trials"), *values)
+    terms = pm.logp(kind.dist(**arguments), given["response"])
     return (terms * given["frequency"] if "frequency" in given else terms).sum(axis=-1)
 
 

@@ -35,7 +35,7 @@ def first_guess(density: Density, size: int, hint: Floats | None = None) -> Floa
         weights, target = np.ones_like(hint[None]), hint[None]
     else:
         weights, target = w, family.first_predictor(y, w)
-        if not family.flat_information:
+        if family.plain and not family.flat_information:
             unit = np.zeros(len(family.free))
             information = family.expected_information(target, unit)
             weights = w * information

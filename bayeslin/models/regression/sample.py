@@ -2,25 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.data import Design
+from bayeslin.data.groups import Absorbed
 from bayeslin.families.records import Draw, Form, Responses, take
 
-__all__ = ["Sample", "form_of", "take"]
+__all__ = ["Sample", "form_of", "strata_of", "take"]
 
 
 def form_of(design: Design) -> Form:
     """What a family must know of the design."""
-    strata = None
-    if design.absorbed:
-        codes = np.array([factor.codes for factor in design.absorbed])
-        strata = codes[0] if len(codes) == 1 else np.unique(codes, axis=1, return_inverse=True)[1]
     side = design.censoring.side if design.censoring else None
+    strata = partial(strata_of, design, design.absorbed, len(design.y))
     return Form(design.y, side, len(design.categories), strata)
+
+
+def strata_of(design: Design, factors: Sequence[Absorbed], rows: int) -> Ints:
+    """Each row's combination of the factors after the bar; -1 if no fitted row has it."""
+    if not factors:
+        return np.zeros(rows, np.intp)
+    fitted, given = (
+        pd.MultiIndex.from_arrays([each.codes for each in some])
+        for some in (design.absorbed, factors)
+    )
+    return np.asarray(fitted.unique().get_indexer(given))
 
 
 @dataclass(frozen=True, eq=False)

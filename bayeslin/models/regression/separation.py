@@ -7,12 +7,15 @@ import numpy as np
 from scipy.linalg import null_space
 
 from bayeslin.arrays import Floats
+from bayeslin.families.bound import Bound
 from bayeslin.inference.newton import Mode
 from bayeslin.models.regression.density import Density
 
 FALLBACK_SD = 2.5
 FALLBACK_LEVEL_SD = 5.0
 _RANK = 1e-9
+_FLAT = 1e-6
+"""This little information is a standard error of 1000 in a predictor that has no units."""
 
 
 def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
@@ -21,9 +24,10 @@ def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
     Newton's method gives cause when it has stopped gaining yet still moves some predictor.
     """
     p = density.columns.p
-    if not density.family.can_separate:
+    if not density.family.recedes:
         return {}
-    moving = np.abs(mode.step[:, :p] @ density.columns.t).max(axis=1) > 5e-3
+    moves = np.abs(mode.step[:, :p] @ density.columns.t).max(axis=1, keepdims=True)
+    moving = (moves > 5e-3 * density.family.unit(density.scales(mode.point)))[:, 0]
     found = {}
     for member in np.flatnonzero(moving | ~mode.found):
         one = density.take(np.array([member]))
@@ -39,10 +43,12 @@ def undetermined(density: Density, point: Floats) -> Floats:
     Only rows that are fitted almost perfectly can be separated. Within the directions that move
     no other row and cost no penalty, a linear programme finds all that are.
     """
+    if isinstance(density.family, Bound) and not density.family.recedes_by_row:
+        return flat_directions(density, point)
     p, penalty = density.columns.p, density.penalty
     used = density.w[0] > 0
     x, sign = density.columns.t.T[used], density.family.recession(density.y[0])[used]
-    score = density.rows(point[None]).score[0][0, used]
+    score = density.rows(point[None]).score[0][0, used] * density.family.unit(point[p:])
     extreme = (sign != 0) & ~(np.abs(score) > 1e-4)
     held = np.vstack([penalty.root[:, :p], np.eye(p)[penalty.ridge[0, :p] > 0]])
     held = held / np.maximum(np.linalg.norm(held, axis=1, keepdims=True), 1e-300)
@@ -52,6 +58,16 @@ def undetermined(density: Density, point: Floats) -> Floats:
     margins = np.unique(np.round(sign[extreme, None] * x[extreme] @ free, 11), axis=0)
     separated = _separable(margins)
     return free @ _null_space(margins[~separated]) if separated.any() else np.empty((p, 0))
+
+
+def flat_directions(density: Density, point: Floats) -> Floats:
+    """A basis of the coefficients' directions in which a batch of one has no curvature there."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(density.information(point[None])[0]))
+    flat = vectors[: density.columns.p, values < _FLAT]
+    if not flat.size:
+        return flat
+    axes, sizes, _ = np.linalg.svd(flat, full_matrices=False)
+    return np.asarray(axes[:, sizes > np.sqrt(_FLAT)])
 
 
 def _null_space(rows: Floats) -> Floats:
@@ -89,7 +105,8 @@ def with_fallback(density: Density, basis: Floats, w: Floats) -> Density:
     values, vectors = np.linalg.eigh(density.columns.gram(share[None])[0] - np.outer(mean, mean))
     spread = (vectors * np.sqrt(np.clip(values, 0, None))).T
     root = np.vstack([spread / FALLBACK_SD, mean / FALLBACK_LEVEL_SD])
-    level = 0.0 if density.offset is None else -float(density.offset @ share)
-    within = np.linalg.qr(root @ basis)[0].T
+    level, unit = density.family.fallback if isinstance(density.family, Bound) else (0.0, 1.0)
+    level -= 0.0 if density.offset is None else float(density.offset @ share)
+    within = np.linalg.qr(root @ basis)[0].T / unit
     penalty = density.penalty.plus(within @ root, within[:, -1] * level / FALLBACK_LEVEL_SD)
     return replace(density, penalty=penalty)

@@ -197,13 +197,8 @@ def resample_truth(solution: Solution) -> Resampled:
 def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
     """The model at the user's values: a number for each parameter, a function for each smooth."""
     family, design = spec.family, spec.design
-    needed = spec.parameters
-    for name in truth:
-        if name not in needed:
-            raise unknown("parameter in truth", name, needed)
-    if missing := [name for name in needed if name not in truth]:
-        raise InputError(f"truth needs a value for every parameter; it lacks {', '.join(missing)}.")
-    linear = np.array([_number(truth, name) for name in design.names])
+    check_names(truth, spec.parameters)
+    linear = np.array([true_number(truth, name) for name in design.names])
     coefficients = np.append(linear, np.zeros(len(spec.matrix.names) - spec.matrix.n_linear))
     predictor, curves = spec.matrix.predictor(coefficients), {}
     for smooth, term in zip(spec.smooths, design.smooths, strict=True):
@@ -222,7 +217,7 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         coefficients[: spec.matrix.n_linear] += np.linalg.solve(spec.matrix.factor, level)
         curves[smooth.label] = partial(_centred, function, float(curve.mean()))
     scales = [
-        _number(truth, name) - each.floor
+        true_number(truth, name) - each.floor
         for name, each in zip(spec.scale_names, family.free, strict=True)
     ]
     for name, each, value in zip(spec.scale_names, family.free, scales, strict=True):
@@ -243,7 +238,15 @@ def _centred(function: Callable[[Floats], Any], mean: float, z: Floats) -> Float
     return np.broadcast_to(np.asarray(function(z), dtype=float), z.shape) - mean
 
 
-def _number(truth: Mapping[str, Any], name: str) -> float:
+def check_names(truth: Mapping[str, Any], needed: Sequence[str]) -> None:
+    for name in truth:
+        if name not in needed:
+            raise unknown("parameter in truth", name, needed)
+    if missing := [name for name in needed if name not in truth]:
+        raise InputError(f"truth needs a value for every parameter; it lacks {', '.join(missing)}.")
+
+
+def true_number(truth: Mapping[str, Any], name: str) -> float:
     value = truth[name]
     if not isinstance(value, Real) or not np.isfinite(float(value)):
         raise InputError(f"The true {name} must be a finite number; got {value!r}.")

@@ -7,6 +7,8 @@ import numpy as np
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 from bayeslin.families import Family
+from bayeslin.families.bound import Bound
+from bayeslin.families.records import Responses
 from bayeslin.models.regression.solution import Solution
 
 MAX_POINTWISE = 200_000_000
@@ -74,6 +76,13 @@ def _observations(solution: Solution) -> np.ndarray:
     return np.repeat(np.arange(len(frequency)), frequency.astype(np.intp))
 
 
+def _family(solution: Solution) -> Family:
+    """Given the data with a row for each observation."""
+    own, rows = solution.spec.sample, _observations(solution)
+    seen = None if own.seen is None else own.seen[:, rows]
+    return solution.spec.family.given(Responses(own.y[:, rows], own.each[:, rows], seen))
+
+
 def _pointwise(
     solution: Solution, draws: Floats, effects: Floats | None
 ) -> tuple[Floats, Floats, Floats | None]:
@@ -101,18 +110,23 @@ def log_likelihood(solution: Solution, draws: Floats, effects: Floats | None = N
     import pymc as pm
     import pytensor.tensor as pt
 
-    family = solution.spec.family
     eta, s, trials = _pointwise(solution, draws, effects)
-    kind, arguments = family.distribution(pm, pt.as_tensor(eta), trials, *family.values(s))
-    terms = pm.logp(kind.dist(**arguments), _response(solution))
+    family = _family(solution)
+    if isinstance(family, Bound):
+        given = family.arrays() | {"response": _response(solution)}
+        terms = family.symbolic_terms(pt, given, pt.as_tensor(eta), *family.values(s))
+    else:
+        kind, arguments = family.distribution(pm, pt.as_tensor(eta), trials, *family.values(s))
+        terms = pm.logp(kind.dist(**arguments), _response(solution))
     return _dataset(terms.eval(mode="NUMBA"))
 
 
 def posterior_predictive(
     solution: Solution, draws: Floats, rng: np.random.Generator, effects: Floats | None = None
 ) -> Any:
-    """A new response for each observation under each draw."""
-    simulated = solution.spec.family.simulator(*_pointwise(solution, draws, effects))(rng)
+    """A new response for each observation under each draw, censored as the data were."""
+    pointwise = _pointwise(solution, draws, effects)
+    simulated = _family(solution).replicator(*pointwise)(rng).y
     return _dataset(simulated.astype(_response(solution).dtype))
 
 

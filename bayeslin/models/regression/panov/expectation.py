@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Floats
+from bayeslin.errors import InputError
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.inference.newton import maximise
@@ -13,6 +14,15 @@ from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.penalty import Penalty
 
 _ROW_BLOCK = 1024
+
+
+def check_plain(plain: bool) -> None:
+    """Expectations over each row's response are worked out only for a plain family."""
+    if not plain:
+        raise InputError(
+            "Planning and Panov's centre are not worked out for censored, cox or ordinal models. "
+            "Simulate a table, and use bl.check or bl.coverage(model, truth=...)."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +34,7 @@ class Expected(Density):
 
     @classmethod
     def of(cls, density: Density, predictor: Floats, scales: Floats) -> Self:
+        check_plain(density.family.plain)
         parts = (slice(i, i + _ROW_BLOCK) for i in range(0, len(predictor), _ROW_BLOCK))
         blocks = [(rows, *density.family.quadrature(predictor[rows], scales)) for rows in parts]
         return cls(**vars(density), blocks=blocks)

@@ -79,6 +79,8 @@ def _irregular(estimate: Estimate) -> str:
         return "the data are separated, so there is no finite estimate to stand in for the truth"
     if not estimate.mode.found[0]:
         return "the likelihood has no maximum"
+    if not estimate.spec.family.plain:
+        return "their constants are not worked out for censored, cox or ordinal models"
     if estimate.at_boundary().any():
         return "a shape's estimate is at the edge of its range, and the truth must be interior"
     return ""

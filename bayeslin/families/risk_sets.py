@@ -1,0 +1,203 @@
+"""Who is at risk at each event, with Efron's treatment of ties.
+
+Rows are sorted by stratum and then by falling time, so a sum over a risk set is a running sum. Of d
+tied events, the one numbered l sees the tied rows with l / d of their weight taken away. A row of
+frequency k is k tied rows. Every pass over the data takes linear time.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.families.records import Responses, gather, take
+
+_BY_MEMBER = ("order", "w", "seen", "close", "ties", "first", "last", "fraction", "used")
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSets:
+    """Arrays by row are (batch, n), in sorted order. Those by event are (batch, most events)."""
+
+    blocks: tuple[tuple[slice, int], ...]
+    """Runs of strata that have one size, with that size."""
+    order: Ints
+    w: Floats
+    seen: Mask
+    close: Ints
+    """By row: the last row that shares its stratum and time."""
+    ties: Floats
+    """By row: how many events do."""
+    first: Ints
+    """By event: the first row of those tied with it."""
+    last: Ints
+    fraction: Floats
+    """By event: l / d."""
+    used: Mask
+    """By event: false where a member has fewer events than the most."""
+
+    @classmethod
+    def of(cls, responses: Responses, strata: Ints | None) -> Self:
+        y, w, seen = np.broadcast_arrays(*responses.complete())
+        (size, n), (strata, blocks) = y.shape, _by_size(strata, y.shape[1])
+        order = np.lexsort((seen, -y, np.broadcast_to(strata, y.shape)))
+        y, w, seen = (gather(each, order) for each in (y, w, seen))
+        starts = np.ones(y.shape, bool)
+        starts[:, 1:] = (np.diff(y) != 0) | np.diff(seen) | (np.diff(np.sort(strata)) != 0)
+        # The batch is laid end to end, and tied rows form a group.
+        heads, group = np.flatnonzero(starts), np.cumsum(starts) - 1
+        tails = np.append(heads[1:], y.size) - 1
+        ties = np.add.reduceat((w * seen).ravel(), heads).round().astype(np.intp)
+        of_event = np.repeat(np.arange(len(ties)), ties)
+        number = np.arange(len(of_event)) - (np.cumsum(ties) - ties)[of_event]
+        totals = np.bincount(heads[of_event] // n, minlength=size)
+        used = np.arange(max(totals.max(), 1)) < totals[:, None]
+
+        def by_event[T: np.ndarray](values: T) -> T:
+            out = np.zeros(used.shape, values.dtype)
+            out[used] = values
+            return np.where(used, out, out[:, :1])  # type: ignore[return-value]
+
+        close, count = (each[group].reshape(y.shape) for each in (tails % n, ties))
+        first, last = (by_event(each[of_event] % n) for each in (heads, tails))
+        fraction = by_event(number / ties[of_event])
+        return cls(blocks, order, w, seen, close, count, first, last, fraction, used)
+
+    def take(self, members: Ints | Mask) -> Self:
+        return replace(self, **{name: take(getattr(self, name), members) for name in _BY_MEMBER})
+
+    @cached_property
+    def _tied(self) -> bool:
+        return bool(self.fraction.any())
+
+    @cached_property
+    def _rank(self) -> Ints:
+        rank = np.empty_like(self.order)
+        np.put_along_axis(rank, self.order, np.arange(rank.shape[1]), 1)
+        return rank
+
+    def sorted(self, values: Floats) -> Floats:
+        return gather(values, self.order)
+
+    def unsorted(self, values: Floats) -> Floats:
+        return gather(values, self._rank)
+
+    def running(self, values: Floats, step: int = 1) -> Floats:
+        """Sums from the start of each stratum or, with a `step` of -1, from its end."""
+        parts = []
+        for rows, size in self.blocks:
+            strata = values[..., rows].reshape(*values.shape[:-1], -1, size)
+            sums = strata[..., ::step].cumsum(axis=-1)[..., ::step]
+            parts.append(sums.reshape(*values.shape[:-1], -1))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def totals(self, values: Floats) -> Floats:
+        """From rows to events: the sum over each risk set."""
+        sums = self.running(values)
+        whole = gather(sums, self.last)
+        if not self._tied:
+            return whole
+        others = gather(sums - values, self.first)
+        return whole + (others - whole) * self.fraction.astype(values.dtype)
+
+    def of_events(self, values: Floats) -> Floats:
+        """From rows to events: the mean over the events that are tied with each."""
+        sums = self.running(values := values * self.w)
+        tied = gather(sums, self.last) - gather(sums - values, self.first)
+        return tied / np.maximum(gather(self.ties, self.last), 1)
+
+    def spread(self, values: Floats) -> Floats:
+        """From events to rows, as the transpose of `totals`: the sum over a row's risk sets."""
+        if not self._tied:
+            return self.running(self.placed(values, self.last), -1)
+        early = self.placed(values * self.fraction, self.first)
+        return (
+            self.running(self.placed(values * (1 - self.fraction), self.last) + early, -1) - early
+        )
+
+    def placed(self, values: Floats, rows: Ints) -> Floats:
+        """Each event's value, added to its row in `rows`."""
+        values, n = values * self.used, self.order.shape[1]
+        lanes = np.arange(values[..., 0].size).reshape(values.shape[:-1])
+        out = np.zeros(lanes.size * n, values.dtype)
+        np.add.at(out, (rows + n * lanes[..., None]).ravel(), values.ravel())
+        return out.reshape(*lanes.shape, n)
+
+
+def _by_size(strata: Ints | None, n: int) -> tuple[Ints, tuple[tuple[slice, int], ...]]:
+    """The strata numbered by size, so that those of one size can be summed as a matrix.
+
+    One running sum through all strata would lose a small risk set in the rounding of the others.
+    """
+    if strata is None:
+        return np.zeros(n, np.intp), ((slice(0, n), n),)
+    counts = np.bincount(strata)
+    sizes, many = np.unique(counts[counts > 0], return_counts=True)
+    ends = np.cumsum(sizes * many)
+    runs = zip((ends - sizes * many).tolist(), ends.tolist(), sizes.tolist(), strict=True)
+    place = np.argsort(np.argsort(counts, kind="stable"))
+    return place[strata], tuple((slice(start, end), size) for start, end, size in runs)
+
+
+@dataclass(frozen=True, eq=False)
+class Risks:
+    """The risk sets at one predictor. A `design` is (p, batch, n), in sorted order."""
+
+    sets: RiskSets
+    eta: Floats
+    """Sorted, and less its largest value."""
+
+    @classmethod
+    def of(cls, sets: RiskSets, eta: Floats) -> Self:
+        """In a precision whose exponents have room for the smallest risk and its reciprocal."""
+        eta = sets.sorted(eta)
+        eta -= eta.max(axis=-1, keepdims=True)
+        lowest = np.fmin.reduce(eta, axis=None)
+        for wider in (np.float64, np.longdouble):
+            if lowest < np.log(np.finfo(eta.dtype).tiny) / 2:
+                eta = eta.astype(wider)
+        return cls(sets, eta)
+
+    @cached_property
+    def relative(self) -> Floats:
+        return np.exp(self.eta)
+
+    @cached_property
+    def mass(self) -> Floats:
+        return self.relative * self.sets.w.astype(self.eta.dtype)
+
+    @cached_property
+    def total(self) -> Floats:
+        return self.sets.totals(self.mass)
+
+    def log_likelihood(self) -> Floats:
+        sets, dtype = self.sets, self.eta.dtype
+        own = np.vecdot(self.eta, (sets.w * sets.seen).astype(dtype))
+        return (own - np.vecdot(np.log(self.total), sets.used.astype(dtype))).astype(float)
+
+    def expected(self, weights: Floats | float = 1.0) -> Floats:
+        """By row and per unit of weight, its expected events, each counted with its weight."""
+        return (self.relative * self.sets.spread(weights / self.total)).astype(float, copy=False)
+
+    def mean(self, values: Floats) -> Floats:
+        """By event, the risk-weighted mean of the rows' `values`."""
+        return (self.sets.totals(values * self.mass) / self.total).astype(float, copy=False)
+
+    def residuals(self, design: Floats, weights: Floats | float = 1.0) -> Floats:
+        """Each row's share of the score, per unit of weight. Tied events must weigh the same."""
+        sets, means = self.sets, self.mean(design)
+        weights = weights * np.ones(sets.used.shape)
+
+        def at_own_event(values: Floats) -> Floats:
+            sums = gather(sets.placed(values, sets.last), sets.close)
+            return sums * (sets.seen / np.maximum(sets.ties, 1))
+
+        excess = at_own_event(weights) - self.expected(weights)
+        return design * excess - at_own_event(weights * means) + self.expected(weights * means)
+
+
+def outer_sum(first: Floats, second: Floats) -> Floats:
+    """From two (p, batch, m) arrays, the (batch, p, p) sums of their outer products."""
+    return first.transpose(1, 0, 2) @ second.transpose(1, 2, 0)

@@ -1,0 +1,1 @@
+"""Regressions of censored responses, and of times to an event."""

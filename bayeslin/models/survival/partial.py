@@ -1,0 +1,225 @@
+"""The matched posterior and the jackknife of Cox's model.
+
+Each risk set is a conditional logistic regression, so the observed information is the expected
+one, and the matched posterior is the profile of Firth's penalised partial likelihood.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self, cast, override
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints, Mask, numerical
+from bayeslin.families.cox import Cox
+from bayeslin.families.risk_sets import Risks, outer_sum
+from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
+from bayeslin.inference.interfaces import Jackknife
+from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.newton import invertible
+from bayeslin.intervals.expansion import expanded_table, probed
+from bayeslin.intervals.jackknife import jackknife
+from bayeslin.intervals.linearised import CACHE, Linearised
+from bayeslin.intervals.profiles import Summit, climb, profile_table
+from bayeslin.models.bound.estimates import BoundEstimate, recast
+from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.jackknife import Deletion
+from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
+from bayeslin.models.regression.posterior import Posterior
+from bayeslin.models.regression.variational import Variational
+from bayeslin.targets import Targets
+
+_PEAK = 1e-5
+"""The gain, in log density, of a last step towards the peak."""
+_SHIFT = 1.0
+"""A first-order term is not believed past this many standard errors."""
+_RANK = 1e-11
+"""A pivot of the information that is below this, per event, is rounding error."""
+
+
+class Curvature(NamedTuple):
+    information: Floats
+    covariance: Floats
+    slope: Floats
+    """The gradient of half the information's log determinant."""
+    firmness: Floats
+    """Roughly, minus its Hessian: that of Firth's pseudo-events."""
+
+
+@dataclass(frozen=True, eq=False)
+class Firth:
+    """The log posterior, plus half the log determinant of its information."""
+
+    density: Density
+
+    def take(self, members: Ints | Mask) -> Self:
+        return replace(self, density=self.density.take(members))
+
+    def risks(self, theta: Floats) -> Risks:
+        return Risks.of(cast(Cox, self.density.family).sets, self.density.predictor(theta))
+
+    def design(self, risks: Risks) -> Floats:
+        return self.density.columns.t.take(risks.sets.order, axis=1)
+
+    def curvature(self, theta: Floats, risks: Risks) -> Curvature:
+        sets, columns, x = risks.sets, self.density.columns, self.design(risks)
+        means = risks.mean(x) * sets.used
+
+        def variance(weights: Floats) -> Floats:
+            """The sum over risk sets of the columns' covariance within each."""
+            gram = columns.gram(sets.unsorted(sets.w * risks.expected(weights)))
+            return gram - outer_sum(means * weights, means)
+
+        information = variance(np.ones(1))
+        self.density.penalty.add_information(theta, information)
+        covariance = np.linalg.inv(information := invertible(information))
+        # The slope is half of each risk set's third cumulant, contracted with the covariance.
+        levers = _times(covariance, means)
+        spread, central = sets.sorted(columns.variances(covariance)), (levers * means).sum(axis=0)
+        leverage = risks.mean(spread) - central
+        by_row = spread * risks.expected() + risks.expected(central - leverage)
+        by_row -= 2 * (x * risks.expected(levers)).sum(axis=0)
+        slope = sets.unsorted(sets.w * by_row) @ columns.t.T / 2
+        return Curvature(information, covariance, slope, variance(np.clip(leverage, 0, 1)))
+
+    def evaluate(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
+        density, risks = self.density, self.risks(theta)
+        sets, found = risks.sets, self.curvature(theta, risks)
+        root = cholesky(found.information)
+        value = risks.log_likelihood() + density.penalty.log(theta) + log_determinant(root)
+        sound = np.diagonal(root, 0, 1, 2).min(axis=1) ** 2 > _RANK * sets.used.sum(axis=1)
+        score = sets.unsorted(sets.w * (sets.seen - risks.expected())) @ density.columns.t.T
+        score += density.penalty.score(theta) + found.slope
+        return np.where(sound, value, -np.inf), score, found.information + found.firmness
+
+    def shift(self, peak: Gaussian, direction: Floats) -> Floats:
+        """What the penalty leaves of each target's median bias, in standard errors, negated.
+
+        A high score now empties the later risk sets of high-risk rows, so it goes with low
+        information. That inflates the estimate in full through the other coefficients, and by half
+        through the target itself.
+        """
+        risks = self.risks(peak.mean)
+        x = self.design(risks)
+        scores = risks.residuals(x)
+        pulls = _times(peak.covariance, scores)
+        moves, own = _times(direction, x), _times(direction, scores)
+        whole = np.vecdot(moves, _covariation(risks, x, pulls))
+        alone = np.vecdot(moves, _covariation(risks, moves[None], own[None]))
+        return _SHIFT * np.tanh((whole - alone / 2).T / _SHIFT)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """Each member's matrix on its (p, batch, m) vectors."""
+    return (matrices @ vectors.swapaxes(0, 1)).swapaxes(0, 1)
+
+
+def _covariation(risks: Risks, x: Floats, pulls: Floats) -> Floats:
+    """Weights on the rows of x that sum to: each row's share of the information, times its pull."""
+    sets, means, typical = risks.sets, risks.mean(x), risks.mean(pulls)
+    own, excess = (x * pulls).sum(axis=0), sets.of_events(pulls) - typical
+    by_row = (x * risks.expected(excess) - pulls * risks.expected(means)).sum(axis=0)
+    by_event = (means * (excess - typical)).sum(axis=0) + risks.mean(own)
+    return sets.w * (by_row + own * risks.expected() - risks.expected(by_event))
+
+
+class CoxPosterior(Posterior):
+    @cached_property
+    def variational(self) -> Variational:
+        """Rows cannot be averaged one by one, so the mean is the mode's first-order correction."""
+        firth, (mode, covariance) = Firth(self.density), (self.mode.point, self.laplace.covariance)
+        mean = mode - np.matvec(covariance, firth.curvature(mode, firth.risks(mode)).slope)
+        score, information = self.density.derivatives(mean)
+        flat = np.zeros((len(mode), self.density.columns.n))
+        gaussian = Gaussian(mean, np.linalg.inv(invertible(information)))
+        return Variational(gaussian, score, information, flat, flat, np.zeros(len(mode), bool))
+
+
+class CoxEstimate(BoundEstimate):
+    @override
+    def integrated(self, posterior: Posterior) -> Posterior:
+        return recast(posterior, CoxPosterior)
+
+    @override
+    def dispersion(self) -> Floats:
+        """There is no variance to compare: the baseline hazard fits every event."""
+        return np.full(self.sample.size, np.nan)
+
+    @cached_property
+    @numerical
+    def _summit(self) -> Summit:
+        start = np.where(self.mode.found[:, None], self.mode.point, 0)
+        start[list(self.separated)] = 0
+        return climb(Firth(self.density), start, _PEAK)
+
+    @cached_property
+    @numerical
+    def peak(self) -> Gaussian:
+        point = self._summit.point
+        return Gaussian(point, np.linalg.inv(invertible(self.density.information(point))))
+
+    @override
+    @numerical
+    def matched(self, targets: Targets) -> Marginals:
+        firth, top, peak = Firth(self.density), self._summit.value, self.peak
+        located = self.space.locate(targets)
+        gradient = located.gradient(peak.mean)
+        response = gradient @ peak.covariance
+        se = np.sqrt(np.vecdot(response, gradient))[..., None]
+        direction, held = response / se, gradient / se
+        # The penalty's own curvature counts towards the fourth derivative, where it has much the
+        # same effect on the ends of an interval.
+        information = np.linalg.inv(peak.covariance)
+        bend = probed(lambda theta: firth.evaluate(theta)[1], peak.mean, direction, information)
+        third, fourth = bend.profiled(direction, peak.covariance)
+        table = expanded_table(third, fourth, shift := firth.shift(peak, direction))
+        error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
+        found = np.isfinite(top)
+        members, which = np.nonzero(~(error <= NEAR_GAUSSIAN) & found[:, None] & (se[..., 0] > 0))
+        count = max(CACHE // self.density.columns.t.size, 1)
+        for i in range(0, len(members), count):
+            some = members[i : i + count]
+            pairs = some, which[i : i + count]
+            lanes = peak.mean[some], top[some], direction[pairs], held[pairs]
+            table[pairs] = profile_table(firth.take(some), *lanes, shift[pairs])
+        table[~found] = np.nan
+        return tabulated(located.value(peak.mean)[..., None] + table * se, response @ gradient.mT)
+
+    @override
+    @numerical
+    def jackknife(self, targets: Targets) -> Jackknife:
+        found = self._deleted(targets, self.peak, adjust=True)
+        return replace(found, se=self.robust_se(targets))
+
+    @override
+    @numerical
+    def robust_se(self, targets: Targets) -> Floats:
+        se = self._deleted(targets, self.gaussian, adjust=False).se
+        return np.where(self.exists(targets), se, np.nan)
+
+    def _deleted(self, targets: Targets, around: Gaussian, adjust: bool) -> Jackknife:
+        """A row is taken from the mean of the risk sets that it was in, and has Poisson's leverage.
+
+        What that leaves of its score residual pulls on the estimate too, but with no leverage.
+        """
+        firth, deletion = Firth(self.density), Deletion(self.spec.design, self.sample, False)
+        risks = firth.risks(around.mean)
+        sets, x, expected = risks.sets, firth.design(risks), risks.expected()
+        centred = np.where(expected > 0, x - risks.expected(risks.mean(x)) / expected, 0)
+        score = sets.seen - expected
+        information = outer_sum(centred * (sets.w * expected), centred)
+        self.density.penalty.add_information(around.mean, information)
+        rest = risks.residuals(x) - centred * score
+        t, rest, weight, score = map(sets.unsorted, (centred, rest, expected, score))
+        gradient = self.space.locate(targets).gradient(around.mean)
+        fit = Linearised(
+            t.swapaxes(0, 1),
+            weight * deletion.each,
+            score * deletion.each,
+            np.linalg.inv(invertible(information)),
+            gradient,
+            deletion.copies,
+            direction=gradient @ around.covariance,
+            rest=(rest * deletion.each).swapaxes(0, 1),
+        )
+        return jackknife(fit, deletion.units, adjust)
