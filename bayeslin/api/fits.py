@@ -12,10 +12,11 @@ from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
 from bayeslin.models.mixed.fit import MixedFit
 from bayeslin.models.mixed.predictions import GROUPS
+from bayeslin.models.ordinal.fit import OrdinalFit
 from bayeslin.models.regression.doubts import about_clusters
 from bayeslin.models.regression.fitted.fit import RegressionFit
-from bayeslin.models.regression.fitted.predictions import KINDS
 from bayeslin.models.regression.problem import Regression
+from bayeslin.models.survival.fit import SurvivalFit
 from bayeslin.results.display import Card, Displayed
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Fit(Displayed):
         self,
         new_data: Any = None,
         level: float = 0.95,
-        kind: str = "mean",
+        kind: str | None = None,
         groups: str | None = None,
     ) -> pd.DataFrame:
         """By row: `mean`, `sd`, `lower`, `upper` and, if there are smooths, `extrapolated`.
@@ -86,6 +87,8 @@ class Fit(Displayed):
             new_data: A table or its path; by default, the rows that were fitted.
             kind: `"mean"` for the mean response (for `binomial`, the probability),
                 `"observation"` for a new response, or `"link"` for the linear predictor.
+                The default is `"mean"`. For times to an event it is `"median"`, which gives
+                `median`, `lower` and `upper`; for `ordinal`, each category's `"probability"`.
             groups: With random effects. By default, `"own"`: each row has its group's effects, or
                 those of a new group where `new_group` is true. `"new"` gives every row a new group,
                 `"population"` averages over groups, and `"typical"` sets the effects to zero.
@@ -96,7 +99,8 @@ class Fit(Displayed):
             mean   sd  lower  upper
         0  632.7  7.5  618.0  647.3
         """
-        kind = one_of("kind of prediction", kind, KINDS)
+        kinds = self._fitted.kinds
+        kind = kinds[0] if kind is None else one_of("kind of prediction", kind, kinds)
         if groups is None:
             return self._flagged(self._fitted.predict(new_data, kind, checked_level(level)))
         groups = one_of("choice of groups", groups, GROUPS)
@@ -111,6 +115,38 @@ class Fit(Displayed):
         """By factor, term and group, the effect on the link scale: `mean`, `sd`, `lower`, `upper`,
         and the group's `rows`. `bayeslin.plots.group_effects` draws them."""
         return self._mixed.group_effects(checked_level(level))
+
+    def survival(
+        self, new_data: Any = None, *, times: Any = None, by: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """By time, the chance of no event so far: `mean`, `sd` and the band `lower`, `upper`.
+
+        Args:
+            new_data: Each of its rows gets a curve. By default there is one curve, the average over
+                the fitted rows, and beside it their `kaplan_meier` estimate.
+            times: By default, about 200 across the follow-up.
+            by: A column of the model. The rows with each of its values get their own average.
+        """
+        return self._flagged(self._timed.survival(new_data, times, by, checked_level(level)))
+
+    def hazard_ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """As `ratios`, but of hazards: for `weibull`, a censored `exponential` and `cox`."""
+        return self._flagged(self._timed.hazard_ratios(checked_level(level)))
+
+    def thresholds(self, level: float = 0.95) -> pd.DataFrame:
+        """Between an ordinal model's categories: `mean`, `sd`, `lower`, `upper`."""
+        if not isinstance(self._fitted, OrdinalFit):
+            raise InputError('Only a model with family="ordinal" has thresholds.')
+        return self._flagged(self._fitted.thresholds(checked_level(level)))
+
+    @property
+    def _timed(self) -> SurvivalFit:
+        if not isinstance(self._fitted, SurvivalFit):
+            raise InputError(
+                'This needs times to an event: "time | event(status) ~ ...", with family='
+                '"weibull", "lognormal", "exponential" or "cox".'
+            )
+        return self._fitted
 
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,

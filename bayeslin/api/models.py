@@ -40,9 +40,10 @@ class Model(Displayed):
         data: A pandas or Polars frame, or the path of a table. Rows with a blank in a used
             column are left out and counted.
         family: `gaussian`, `binomial`, `poisson`, `negative_binomial`, `exponential`, `gamma`,
-            `student_t` or `logistic` (noise from the logistic distribution).
-        link: For `binomial`: `logit`, `probit` or `cloglog`. For `exponential` and `gamma`:
-            `log` or `inverse`. The first is the default.
+            `student_t` or `logistic` (noise from the logistic distribution). For times to an
+            event, `weibull`, `lognormal` or `cox`; for ordered categories, `ordinal`.
+        link: For `binomial` and `ordinal`: `logit`, `probit` or `cloglog`. For `exponential` and
+            `gamma`: `log` or `inverse`. The first is the default.
         target: What to check: a column or coefficient name, `effect(...)`, `derived(...)`,
             `contrast(...)`, `at(...)`, or a list. By default, every linear coefficient but the
             intercept.

@@ -13,6 +13,7 @@ from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
 from bayeslin.models.problem import checked_truth
+from bayeslin.models.regression.panov.expectation import check_plain
 from bayeslin.models.regression.panov.planning import planned_expansion
 from bayeslin.models.regression.sources import given_truth
 from bayeslin.models.regression.specification import Specification
@@ -70,6 +71,7 @@ def _blind(formula: str, data: Any, family: Family, weights: Any) -> Design:
             "plan takes no absorbed or random effects. Write + C(g) for the groups, or simulate a "
             "response and use bl.coverage."
         )
+    check_plain(family.plain and parts.status is None)
     known = {*parts.predictors, *(parts.trials.columns if parts.trials else ())}
     unseen = [name for name in parts.response.columns if name not in known]
     # A half lies in the domain of log, sqrt and logit; zero successes suit any number of trials.

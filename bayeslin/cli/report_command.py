@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _FAMILIES = (
     "gaussian, binomial, poisson, negative_binomial, exponential, gamma, student_t or logistic "
-    "(logistic noise; for a yes-or-no response, use binomial)."
+    "(logistic noise; for a yes-or-no response, use binomial); weibull, lognormal or cox for "
+    "times to an event; ordinal for ordered categories."
 )
 _NORMAL = re.compile(r"normal\s*\((?:\s*mean\s*=)?([^,]+),(?:\s*sd\s*=)?([^,]+)\)")
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayeslin.data import Design
-from bayeslin.errors import InputError
 from bayeslin.families import Family, make_family
 from bayeslin.models.absorbed.problem import AbsorbedRegression
 from bayeslin.models.mixed.problem import Mixed
+from bayeslin.models.ordinal.problem import OrdinalRegression
 from bayeslin.models.regression.problem import Options, Regression, design_of
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.survival.problem import CensoredRegression, CoxRegression
 
 
 def family_of(options: Options) -> Family:
@@ -19,12 +20,14 @@ def family_of(options: Options) -> Family:
 
 
 def kind_of(design: Design, family: Family) -> type[Regression]:
+    if family.ordered:
+        return OrdinalRegression
+    if design.censoring or not family.plain:
+        return CoxRegression if family.has_strata else CensoredRegression
     if design.absorbed:
         return AbsorbedRegression
     if design.groups:
         return Mixed
-    if design.censoring:
-        raise InputError("This kind of formula is not supported.")
     return Regression
 
 

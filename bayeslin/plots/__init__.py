@@ -3,6 +3,7 @@
 from bayeslin.plots.coverages import coverage, coverage_curves
 from bayeslin.plots.cutoffs import cutoff_criterion, cutoff_figure, cutoff_path
 from bayeslin.plots.grids import grid_curves
+from bayeslin.plots.lifetimes import survival
 from bayeslin.plots.posteriors import density, qq, trace
 from bayeslin.plots.sieves import sieve_path, smooth
 
@@ -17,5 +18,6 @@ __all__ = [
     "qq",
     "sieve_path",
     "smooth",
+    "survival",
     "trace",
 ]

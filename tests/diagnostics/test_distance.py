@@ -4,13 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from simulated import REFERENCE, Grid, binomial_likelihood, needs_reference, regression, two_groups
+from simulated import (
+    PLAIN,
+    REFERENCE,
+    Grid,
+    binomial_likelihood,
+    needs_reference,
+    regression,
+    two_groups,
+)
 
 import bayeslin as bl
 from bayeslin.diagnostics.assessment import verdict_of
 from bayeslin.diagnostics.marginal import marginal_curve
 from bayeslin.diagnostics.measured import Measured
-from bayeslin.families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 
@@ -123,7 +130,7 @@ def test_a_prior_shifts_the_mles_gaussian_but_not_laplaces():
     assert max(laplace.summary()["tv"].item(), laplace.joint.value) < 1e-4
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", PLAIN)
 @pytest.mark.parametrize(("n", "nulls"), [(100, 1), (400, 12)])
 def test_prediction_is_within_fifteen_percent(family, n, nulls):
     model, _ = regression(family, n=n, slopes=(0.9, *[0.0] * nulls), target=["x0", "x1"])

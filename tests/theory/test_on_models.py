@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from simulated import PLAIN
 
 import bayeslin as bl
 from bayeslin.families import FAMILIES, make_family
 from bayeslin.terms.smooth import RULES
 
-PAIRS = [(name, link.name) for name, kind in FAMILIES.items() for link in kind.links]
+PAIRS = [(name, link.name) for name in PLAIN for link in FAMILIES[name].links]
 EVERY_FAMILY = pytest.mark.parametrize(("family", "link"), PAIRS)
 
 

@@ -2,16 +2,15 @@
 
 import numpy as np
 import pytest
-from simulated import confounded, regression
+from simulated import PLAIN, confounded, regression
 
 import bayeslin as bl
-from bayeslin.families import FAMILIES
 from bayeslin.models.regression import engines, sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", PLAIN)
 def test_both_engines_give_the_same_endpoints_on_the_same_replicates(family):
     model, truth = regression(family)
     before = len(sampling._COMPILED)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,9 @@ class RegressionFit:
     seed: int
     shape: tuple[int, int]
     """Chains, and draws in each."""
+
+    kinds: ClassVar[tuple[str, ...]] = predictions.KINDS
+    """What `predict` offers, the default first."""
 
     @property
     def engine(self) -> str:
