@@ -212,7 +212,8 @@ class Function(LinearFunction):
         return np.asarray(self.tree.evaluate(theta))
 
     def gradient(self, theta: Floats) -> Floats:
-        return self.tree.with_gradient(theta)[1]
+        value, gradient = self.tree.with_gradient(theta)
+        return np.where(np.isnan(value)[..., None], np.nan, gradient)
 
     def _graph(self, theta: Any, pt: Any) -> Any:
         return self.tree.evaluate(theta, pt)

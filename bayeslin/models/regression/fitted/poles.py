@@ -20,6 +20,8 @@ class Pole:
     guard: str
     chance: float
     """The posterior probability of the guard's less likely sign."""
+    undefined: float
+    """That of the target's having no value."""
 
     @classmethod
     @numerical
@@ -31,19 +33,31 @@ class Pole:
                 [space.evaluate(Targets.of([each]), draws) for each in target.guards]
             )
             chances = np.minimum((values > 0).mean(axis=0), (values < 0).mean(axis=0))
-            if chances.max() >= _NOTICEABLE:
-                found.append(cls(target, target.guards[chances.argmax()].name, chances.max()))
+            undefined = np.isnan(space.evaluate(Targets.of([target]), draws)).mean()
+            if max(chances.max(), undefined) >= _NOTICEABLE:
+                nearest = target.guards[chances.argmax()].name
+                found.append(cls(target, nearest, chances.max(), undefined))
         return found
 
     def __str__(self) -> str:
+        if self.undefined:
+            return (
+                f"{self.target.name} is undefined in {self.undefined:.1%} of the posterior, so it "
+                f"has no mean or sd, and no interval at levels above {self._limit:.1%}."
+            )
         return (
             f"{self.target.name} has no posterior mean or sd, and its interval is unbounded at "
-            f"levels above {1 - 2 * self.chance:.1%}: {self.guard} may be zero."
+            f"levels above {self._limit:.1%}: {self.guard} may be zero."
         )
+
+    @property
+    def _limit(self) -> float:
+        return max(1 - 2 * max(self.chance, self.undefined), 0)
 
     def withhold(self, table: pd.DataFrame, level: float) -> None:
         """Correct its row of a posterior's summary, in place."""
         own = table.index == self.target.name
         table.loc[own, table.columns.intersection(["mean", "sd"])] = np.nan
-        if self.chance > (1 - level) / 2:
-            table.loc[own, ["lower", "upper"]] = self.target.in_units(np.array([-np.inf, np.inf]))
+        if level > self._limit:
+            ends = np.array([-np.inf, np.inf]) * (np.nan if self.undefined else 1)
+            table.loc[own, ["lower", "upper"]] = self.target.in_units(ends)
