@@ -10,7 +10,7 @@ from bayeslin.models.problem import Problem
 
 
 def opened(caller: str, given: Any, *, target: Any = None, idata: Any = None) -> Problem[Any]:
-    """For a `Model`, a `Fit` or a PyMC model."""
+    """For a `Model`, a `Fit`, a PyMC model or a Bambi model."""
     if is_pymc_model(given):
         from bayeslin.models.pymc.problem import PymcProblem
 
@@ -23,9 +23,9 @@ def opened(caller: str, given: Any, *, target: Any = None, idata: Any = None) ->
 
 
 def is_pymc_model(given: object) -> bool:
-    """Whoever holds a PyMC model has imported PyMC already."""
-    pymc = sys.modules.get("pymc")
-    return pymc is not None and isinstance(given, pymc.Model)
+    """Or Bambi's. Whoever holds one has imported its library already."""
+    libraries = filter(None, map(sys.modules.get, ("pymc", "bambi")))
+    return any(isinstance(given, library.Model) for library in libraries)
 
 
 def refuse_pymc_options(**options: object) -> None:

@@ -5,33 +5,39 @@ the hundred thousand. Everything else is called rarely, and PyTensor interprets 
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any, Self
 
 import cloudpickle
+import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError, grad
-from pytensor.graph import vectorize_graph
+from pytensor.graph import rewrite_graph, vectorize_graph
 from pytensor.graph.utils import MethodNotDefined
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Ints
 from bayeslin.errors import InputError
+from bayeslin.inference.waiting import compiling
 from bayeslin.models.pymc.graph import Data, Graph
 
 _NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
 _DIRECTIONS = 64
 """Rows of the Hessian computed at once, which bounds the memory."""
+_ENTRIES = 2**20
+"""Points times the size of the data, in one call of an interpreted function."""
 _INTERPRETER = threading.Lock()
 """An interpreted function keeps its intermediate values, so threads must take turns."""
 
 
 def _interpreted(inputs: Sequence[Any], outputs: Any) -> Callable[..., Any]:
-    function = pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
+    with compiling():
+        function = pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
 
     def call(*arguments: Any) -> Any:
         with _INTERPRETER, np.errstate(all="ignore"):
@@ -45,7 +51,7 @@ class Functions:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._variables: dict[str, Callable[..., Any]] = {}
+        self._batched: dict[Hashable, Callable[..., Any]] = {}
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Functions"], tuple[bytes]]:
         return _restored, (self._pickled,)
@@ -69,7 +75,46 @@ class Functions:
         """Numba's own function: PyTensor's wrapper would cost more than most models do."""
         inputs = [self.graph.theta, *self.graph.data]
         outputs = list(self._value_and_gradient)
-        return pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+        with compiling():
+            jitted = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+            jitted(self.graph.starts[0], *self._observed)  # Numba compiles at the first call
+        return jitted
+
+    @property
+    def _observed(self) -> Data:
+        return tuple(self.graph.observed.values())
+
+    @cached_property
+    def _loop(self) -> Callable[..., None]:
+        function = self.value_and_gradient
+
+        @numba.njit
+        def loop(
+            points: Floats, start: int, stop: int, values: Floats, gradients: Floats, data: Data
+        ) -> None:
+            for i in range(start, stop):
+                value, gradient = function(points[i], *data)
+                values[i] = value.item()
+                for j in range(len(gradient)):  # a slice would take seconds to compile
+                    gradients[i, j] = gradient[j]
+
+        with compiling():
+            loop(self.graph.starts, 0, 0, np.empty(0), np.empty((0, 0)), self._observed)
+        return loop
+
+    def evaluate(self, points: Floats, data: Sequence[Data], owner: Ints) -> tuple[Floats, Floats]:
+        """The log density and its gradient at each point, given its `owner`'s data set.
+
+        Where either fails, the density counts as zero.
+        """
+        points, loop = np.array(points, float, order="C"), self._loop
+        values, gradients = np.empty(len(points)), np.empty(points.shape)
+        firsts = np.flatnonzero(np.diff(owner, prepend=-1))
+        edges = pairwise([*firsts.tolist(), len(points)])
+        for (start, stop), member in zip(edges, owner[firsts].tolist(), strict=True):
+            loop(points, start, stop, values, gradients, data[member])
+        values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf
+        return values, gradients
 
     @cached_property
     def hessian_times(self) -> Callable[..., Floats] | None:
@@ -85,11 +130,41 @@ class Functions:
         return _interpreted([directions, theta, *self.graph.data], products)
 
     def variable(self, name: str, theta: Floats) -> Floats:
-        """A named variable's value."""
-        graph = self.graph
-        if name not in self._variables:
-            self._variables[name] = _interpreted([graph.theta, *graph.data], graph.variables[name])
-        return np.array(self._variables[name](theta, *graph.observed.values()), dtype=float)
+        """A named variable's value. Here and below, leading axes of `theta` broadcast."""
+        return self._at(("value", name), lambda: self.graph.variables[name], theta)
+
+    def variable_gradient(self, name: str, index: int, theta: Floats) -> Floats:
+        """Of one element of the flattened variable."""
+
+        def gradient() -> Any:
+            element = self.graph.variables[name].ravel()[index].astype("float64")
+            try:
+                return grad(element, self.graph.theta, disconnected_inputs="ignore")
+            except _NO_DERIVATIVE as error:
+                raise InputError(f"PyTensor cannot differentiate {name}: {error}") from error
+
+        return self._at(("gradient", name, index), gradient, theta)
+
+    def log_prior(self, theta: Floats) -> Floats:
+        return self._at("prior", lambda: self.graph.log_prior, theta)
+
+    def log_unexplained(self, theta: Floats) -> Floats:
+        return self._at("unexplained", lambda: self.graph.log_unexplained, theta)
+
+    def _at(self, key: Hashable, expression: Callable[[], Any], theta: Floats) -> Floats:
+        graph, points = self.graph, theta.reshape(-1, theta.shape[-1])
+        if key not in self._batched:
+            rows, one = pt.tensor(shape=(None, graph.size), dtype="float64"), expression()
+            # Named axes cannot be given a further one, so they are turned into plain ones.
+            one = rewrite_graph(one, include=["lower_xtensor"], clone=True)
+            many = vectorize_graph(one, {graph.theta: rows})
+            if many.ndim == one.ndim:  # it does not depend on theta
+                many = pt.repeat(many[None], rows.shape[0], axis=0)
+            self._batched[key] = _interpreted([rows, *graph.data], many)
+        count = max(_ENTRIES // (graph.size + sum(y.size for y in self._observed)), 1)
+        blocks = np.split(points, range(count, len(points), count))
+        values = np.concatenate([self._batched[key](each, *self._observed) for each in blocks])
+        return values.astype(float).reshape(theta.shape[:-1] + values.shape[1:])
 
     @cached_property
     def unconstrain(self) -> Callable[..., Floats]:
@@ -143,12 +218,13 @@ class Density:
         return (float(value) if np.isfinite(value + gradient.sum()) else -np.inf), gradient
 
     def log(self, points: Floats) -> Floats:
-        function, data = self.functions.value_and_gradient, self.data
-        values = np.array([function(point, *data)[0] for point in np.ascontiguousarray(points)])
-        return np.where(np.isfinite(values), values, -np.inf)
+        return self._evaluate(points)[0]
 
     def score(self, points: Floats) -> Floats:
-        return np.array([self.at(point)[1] for point in points])
+        return self._evaluate(points)[1]
+
+    def _evaluate(self, points: Floats) -> tuple[Floats, Floats]:
+        return self.functions.evaluate(points, [self.data], np.zeros(len(points), int))
 
     def information(self, points: Floats) -> Floats:
         """Minus the Hessian at each point."""

@@ -32,10 +32,9 @@ def remarks(graph: Graph, targets: Targets) -> list[str]:
         )
     if graph.potentials:
         remarks.append(
-            f"The potentials ({', '.join(graph.potentials)}) count as part of the prior: any data "
-            "inside them are not simulated."
+            f"The potentials ({', '.join(graph.potentials)}) count as part of the prior."
         )
-    return remarks
+    return [*remarks, *graph.remarks]
 
 
 def doubts(search: Search, shares: Floats, left_out: int, unused: bool) -> list[str]:
@@ -43,8 +42,8 @@ def doubts(search: Search, shares: Floats, left_out: int, unused: bool) -> list[
     if unused:
         doubts.append(
             "The draws in idata are not those of the PyMC model's own variables, which Bambi "
-            "rewrites after sampling, so the model was sampled afresh. Its Intercept is the one "
-            "at the predictors' means, unless Bambi was given center_predictors=False."
+            "rewrites after sampling, so the model was sampled afresh. To reuse them, pass the "
+            "Bambi model itself, fitted with omit_offsets=False."
         )
     if len(shares) > 1 and 1 - shares[0] > NOTABLE_SHARE:
         doubts.append(

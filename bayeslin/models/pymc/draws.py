@@ -103,8 +103,11 @@ def _compare_scores(density: Density, draws: Floats) -> None:
     from arviz_stats.base import array_stats
 
     scores = np.array([density.score(chain) for chain in draws])
-    gaps = draws - draws.mean(axis=1, keepdims=True)
-    terms = np.concatenate([scores, scores * gaps + 1], axis=-1)
+    gaps, angles = draws - draws.mean(axis=1, keepdims=True), density.graph.angles
+    slopes = np.ones(gaps.shape)
+    # Round a circle, the second holds only of a function that comes back to its start.
+    gaps[..., angles], slopes[..., angles] = np.sin(gaps[..., angles]), np.cos(gaps[..., angles])
+    terms = np.concatenate([scores, scores * gaps + slopes], axis=-1)
     errors = array_stats.mcse(terms, chain_axis=0, draw_axis=1, method="mean")
     misses = np.abs(terms.mean(axis=(0, 1)) / errors).reshape(2, -1).max(axis=0)
     if len(wrong := np.flatnonzero(misses > _FOREIGN)):

@@ -1,4 +1,4 @@
-"""One data set's modes and posterior, as the pipeline sees them."""
+"""Data sets' modes and posteriors, as the pipeline sees them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,17 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Estimates, Posteriors
+from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.proposal import Piece
+from bayeslin.models.pymc.batches import Densities, lone_modes
 from bayeslin.models.pymc.density import Density
 from bayeslin.models.pymc.modes import Mode, Search
+from bayeslin.models.pymc.quick import quick_marginals
 from bayeslin.models.pymc.sampling import about, balanced, pieces_of, sample, weighty
+from bayeslin.models.pymc.sources import DataSets
 from bayeslin.targets import Targets
 
 _SCOUT = replace(FIT, chains=2, draws=50, tune=100, depth=6)
@@ -23,67 +28,105 @@ _PATIENCE = 5
 
 @dataclass(frozen=True, eq=False)
 class PymcEstimates(Estimates, Posteriors):
-    """A group of one member. The Laplace Gaussian at the highest mode stands for the estimate."""
+    """The Laplace Gaussian at the highest mode stands for the estimate.
 
-    search: Search
-    home: Floats
-    """Where chains start if there is no mode."""
+    Either every member has a mode, or there is only one member.
+    """
+
+    searches: Sequence[Search]
     given: Chains | None = None
     """The user's own draws."""
     thorough: bool = False
     """Whether to climb again from the draws, which can reach a mode that the starts missed."""
 
-    @property
-    def modes(self) -> list[Mode]:
-        return self.search.modes and weighty(self.search.modes)
+    def modes(self, member: int) -> list[Mode]:
+        found = self.searches[member].modes
+        return weighty(found) if len(found) > 1 else found
 
     @property
     def note(self) -> str:
-        return "" if self.search.modes else "no mode, so no Wald interval"
+        return "" if self.searches[0].modes else "no mode, so no Wald interval"
+
+    def _laplace(self) -> Gaussian:
+        modes = [search.modes[0] for search in self.searches]
+        information = np.array([mode.information for mode in modes])
+        return Gaussian(np.array([mode.point for mode in modes]), np.linalg.inv(information))
 
     def errors(self, targets: Targets) -> Errors:
-        if not self.search.modes:
+        if not self.searches[0].modes:
             return Errors(*np.full((2, 1, len(targets)), np.nan))
-        laplace = self.search.modes[0].gaussian
+        laplace = self._laplace()
         se = np.sqrt(laplace.variances(targets.gradient(laplace.mean)))
-        return Errors(targets.value(laplace.mean)[None], se[None])
+        return Errors(targets.value(laplace.mean), se)
 
     def posteriors(self) -> Sequence[tuple[Ints, Posteriors | str]]:
-        search = self.search
+        search = self.searches[0]
         proper = search.modes or not (
             search.failure.improper or search.failure.kind == "infeasible"
         )
-        return [(np.zeros(1, int), self if proper else "no proper posterior")]
+        return [(np.arange(len(self.searches)), self if proper else "no proper posterior")]
 
     def locate(self, targets: Targets) -> Targets:
         return targets
 
+    def quick(
+        self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
+    ) -> tuple[Marginals, str]:
+        out, engine = super().quick(targets, rngs, effort)
+        lone = np.flatnonzero([len(self.modes(member)) == 1 for member in range(len(rngs))])
+        if targets.linear and len(lone):
+            laplace, data = (
+                self._laplace().take(lone),
+                [self.searches[i].density.data for i in lone],
+            )
+            root = laplace.root
+            densities = Densities(self.searches[0].density.functions, data, root[0])
+            own = [rngs[member] for member in lone]
+            out.put(lone, quick_marginals(densities, laplace.mean, root, targets, own, effort))
+        return out, engine
+
     def pieces(self, member: int) -> tuple[Sequence[Piece], Floats]:
-        return pieces_of(self.search.density, self.modes) if self.modes else ([], np.empty(0))
+        modes = self.modes(member)
+        return pieces_of(self.searches[member].density, modes) if modes else ([], np.empty(0))
 
     def sample(self, member: int, rng: np.random.Generator, effort: Effort) -> Chains:
-        search, homes = self.search, [mode.gaussian for mode in self.modes] or [about(self.home)]
+        search = self.searches[member]
+        homes = [mode.gaussian for mode in self.modes(member)] or [about(search.origin)]
         chains = self.given or sample(search.density, homes, rng, effort)
         if self.thorough:
             search.climb(_spread(chains.draws, 4))
-        modes = search.modes if self.thorough else self.modes
-        draws = balanced(search.density, modes, chains.draws, rng)
-        return Chains(draws, chains.stats, chains.draws)
+        modes = search.modes if self.thorough else self.modes(member)
+        drawn = search.density.graph.near(chains.draws, modes[0].point if modes else search.origin)
+        return Chains(balanced(search.density, modes, drawn, rng), chains.stats, drawn)
 
 
-def replicate_modes(density: Density, hint: Floats) -> Search:
-    """A search that began only at the `hint` would miss other modes, and let it break ties."""
-    search, starts = Search(density), density.graph.starts
-    search.climb([*starts[:2], hint])
-    if search.modes or not search.failure.improper:
-        search.climb([-hint, *starts[2:_PATIENCE]])
-    return search
+@numerical
+def replicate_estimates(batch: DataSets) -> list[tuple[Ints, PymcEstimates]]:
+    """Every search begins afresh at the same points, so no member depends on another.
+
+    One that began only at the truth would miss other modes, and let the truth break ties.
+    """
+    densities, hint, searches = batch.densities, batch.hint, []
+    starts = densities.functions.graph.starts
+    later = np.vstack([-hint, starts[2:_PATIENCE], *batch.other_modes])
+    plain = lone_modes(densities, hint, np.vstack([starts[:2], later]))
+    for data, mode in zip(densities.data, plain, strict=True):
+        searches.append(search := Search(Density(densities.functions, data), hint))
+        if mode:
+            search.modes.append(mode)
+            continue
+        search.climb([*starts[:2], hint])
+        if search.modes or not search.failure.improper:
+            search.climb(later)
+    peaked = np.array([bool(search.modes) for search in searches])
+    groups = [np.flatnonzero(peaked), *np.argwhere(~peaked)]
+    return [(some, PymcEstimates([searches[i] for i in some])) for some in groups if len(some)]
 
 
 @numerical
 def find_modes(density: Density) -> Search:
     """At least one verified mode, or an InputError that says why there is none."""
-    search, starts = Search(density), density.graph.starts
+    search, starts = Search(density, np.zeros(density.graph.size)), density.graph.starts
     search.climb(starts[:_PATIENCE])
     feasible = starts[np.isfinite(density.log(starts))]
     if not search.modes and not search.failure.improper and len(feasible):

@@ -1,31 +1,15 @@
-"""A snapshot of a PyMC model: symbolic functions of one unconstrained vector, theta.
-
-The model is only read. Its `pm.Data` become constants, so a later `set_data` changes no result,
-and its observations become inputs, so one compilation serves every simulated data set.
-"""
+"""A snapshot of a PyMC model: symbolic functions of one unconstrained vector, theta."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_fn
-from pymc.logprob.basic import transformed_conditional_logp
-from pymc.logprob.utils import replace_rvs_by_values
-from pymc.pytensorf import find_rng_nodes
-from pytensor.compile import SharedVariable
-from pytensor.graph import ancestors, clone_replace
-from pytensor.xtensor.type import XTensorType, as_xtensor
 
-from bayeslin.arrays import Floats
-from bayeslin.errors import InputError
-
-MAX_PARAMETERS = 500
-_STARTS = 12
+from bayeslin.arrays import Floats, Mask
 
 type Data = tuple[np.ndarray, ...]
 """A value for each observed variable."""
@@ -54,6 +38,8 @@ class Graph:
     free: tuple[Free, ...]
     observed: dict[str, np.ndarray]
     potentials: tuple[str, ...]
+    unexplained: tuple[str, ...]
+    """The potentials whose names do not say that they are priors."""
     coords: dict[str, list[tuple[Any, ...] | None]]
     """For each named variable, the labels along each axis that has some."""
     starts: Floats
@@ -62,6 +48,9 @@ class Graph:
     data: list[Any]
     log_density: Any
     """Of `theta` and `data`, with the Jacobian."""
+    log_prior: Any
+    """Its terms but for the observed variables'."""
+    log_unexplained: Any
     variables: dict[str, Any]
     """Each free variable and Deterministic in its own units, and each unconstrained variable."""
     constrained: list[Any]
@@ -72,10 +61,32 @@ class Graph:
     """New observations, as a function of `constrained` and `rngs`."""
     unsimulable: str
     """Why `simulated` would not be draws from the model's likelihood; empty if it is."""
+    remarks: tuple[str, ...]
 
     @property
     def size(self) -> int:
         return self.starts.shape[1]
+
+    @property
+    def imputed(self) -> list[Free]:
+        """The missing values of observed variables, which PyMC makes free variables."""
+        missing = {name.removesuffix("_observed") + "_unobserved" for name in self.observed}
+        return [each for each in self.free if each.name in missing]
+
+    @cached_property
+    def angles(self) -> list[int]:
+        """The coordinates of theta in which the density repeats with every full turn."""
+        return [i for each in self.free if each.transform == "circular" for i in each.place]
+
+    def near(self, points: Floats, centre: Floats) -> Floats:
+        """The same points, with each angle within half a turn of the centre's."""
+        turns = np.zeros(points.shape)
+        turns[..., self.angles] = np.round((points - centre)[..., self.angles] / (2 * np.pi))
+        return points - 2 * np.pi * turns
+
+    def wraps(self, points: Floats, centre: Floats) -> Mask:
+        """Which points lie past that half turn, and so are copies of nearer ones."""
+        return (np.abs(points[..., self.angles] - centre[..., self.angles]) > np.pi).any(axis=-1)
 
     def elements(self, name: str, shape: Sequence[int]) -> list[str]:
         """A name for each element of a variable, by coordinate where it has them."""
@@ -99,148 +110,3 @@ class Graph:
         if len(listed) > 8:
             listed[7:] = [f"{len(listed) - 7} more"]
         return " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
-
-
-def graph_of(model: pm.Model) -> Graph:
-    _refuse_unsuitable(model)
-    free, start = _free_variables(model)
-    theta = pt.tensor("theta", shape=start.shape, dtype="float64")
-    observed = {rv.name: np.array(_value(model.rvs_to_values[rv])) for rv in model.observed_RVs}
-    data = [pt.tensor(shape=y.shape, dtype=y.dtype) for y in observed.values()]
-
-    values = model.rvs_to_values | {
-        rv: _like(model.rvs_to_values[rv], y)
-        for rv, y in zip(model.observed_RVs, data, strict=True)
-    }
-    conditions = {"rvs_to_values": values, "rvs_to_transforms": model.rvs_to_transforms}
-    named = [*model.free_RVs, *model.deterministics]
-    terms = transformed_conditional_logp(model.basic_RVs, jacobian=True, **conditions)
-    terms += replace_rvs_by_values(model.potentials, **conditions)
-    slices = {
-        value: _like(value, theta[each.place.start : each.place.stop].reshape(each.value_shape))
-        for each, value in zip(free, model.value_vars, strict=True)
-    }
-    total = pt.add(0.0, *(_plain(term).sum() for term in terms)).astype("float64")
-    log_density, *expressions = _frozen(
-        [total, *replace_rvs_by_values(named, **conditions), *model.value_vars], slices
-    )
-    if find_rng_nodes([log_density, *model.rvs_to_values.values()]):
-        raise InputError(
-            "This model's log density is itself random, as with pm.Minibatch or pm.Simulator, so "
-            "it has no mode. Give the model its full data and an explicit likelihood."
-        )
-    variables = {
-        variable.name: expression
-        for variable, expression in zip([*named, *model.value_vars], expressions, strict=True)
-        if not find_rng_nodes([expression])
-    }
-
-    constrained = [_plain(rv).type() for rv in model.free_RVs]
-    given = {rv: _like(rv, each) for rv, each in zip(model.free_RVs, constrained, strict=True)}
-    forward = [
-        transform.forward(rv, *rv.owner.inputs)
-        if (transform := model.rvs_to_transforms[rv])
-        else rv
-        for rv in model.free_RVs
-    ]
-    unconstrained, *simulated = _frozen(
-        [pt.concatenate([_plain(each).ravel() for each in forward]), *model.observed_RVs], given
-    )
-    rngs = {rng: rng.type() for rng in find_rng_nodes(simulated)}
-    return Graph(
-        free=free,
-        observed=observed,
-        potentials=tuple(each.name for each in model.potentials),
-        coords={
-            name: [model.coords.get(dim) for dim in dims]
-            for name, dims in model.named_vars_to_dims.items()
-        },
-        starts=_starts(model, start),
-        theta=theta,
-        data=data,
-        log_density=log_density,
-        variables=variables,
-        constrained=constrained,
-        unconstrained=unconstrained,
-        rngs=list(rngs.values()),
-        simulated=clone_replace(simulated, rngs),
-        unsimulable=_unsimulable(model),
-    )
-
-
-def _refuse_unsuitable(model: pm.Model) -> None:
-    if not model.free_RVs:
-        raise InputError("This PyMC model has no free variables, so it has no posterior.")
-    if discrete := [model.values_to_rvs[value].name for value in model.discrete_value_vars]:
-        raise InputError(
-            f"This model has discrete parameters ({', '.join(discrete)}), and a Gaussian cannot "
-            "approximate them. Sum them out, with pm.Mixture or pymc_extras.marginalize."
-        )
-
-
-def _free_variables(model: pm.Model) -> tuple[tuple[Free, ...], Floats]:
-    point = model.initial_point(random_seed=0)
-    start = _flat(model, point)
-    if len(start) > MAX_PARAMETERS:
-        raise InputError(
-            f"This model has {len(start):,} parameters, above the limit of {MAX_PARAMETERS}."
-        )
-    shapes = model.eval_rv_shapes()
-    free, at = [], 0
-    for rv, value in zip(model.free_RVs, model.value_vars, strict=True):
-        transform = model.rvs_to_transforms[rv]
-        shape = tuple(map(int, shapes[rv.name]))
-        kind = transform.name if transform else ""
-        free.append(Free(rv.name, shape, kind, value.name, point[value.name].shape, at))
-        at = free[-1].place.stop
-    return tuple(free), start
-
-
-def _flat(model: pm.Model, point: dict[str, np.ndarray]) -> Floats:
-    return np.concatenate([np.ravel(point[value.name]) for value in model.value_vars], dtype=float)
-
-
-def _starts(model: pm.Model, start: Floats) -> Floats:
-    """They depend on no seed, so neither do the modes that they lead to."""
-    noise = np.random.default_rng(0).uniform(-2, 2, (_STARTS // 2, len(start)))
-    noise *= np.geomspace(0.5, 5, len(noise))[:, None]
-    starts = start + np.stack([noise, -noise], axis=1).reshape(_STARTS, -1)
-    draw = make_initial_point_fn(model=model, default_strategy="prior", return_transformed=True)
-    try:
-        prior = np.array([_flat(model, draw(seed)) for seed in range(_STARTS)])
-    except (NotImplementedError, ValueError):  # a flat prior, or draws too extreme to go on from
-        return np.vstack([start, starts])
-    return np.vstack([start, np.stack([starts, prior], axis=1).reshape(2 * _STARTS, -1)])
-
-
-def _plain(variable: Any) -> Any:
-    """Without the named axes that `pymc.dims` gives its variables."""
-    return pt.as_tensor(variable, allow_xtensor_conversion=True)
-
-
-def _like(variable: Any, tensor: Any) -> Any:
-    """The tensor, fit to stand in for the variable."""
-    tensor = tensor.astype(variable.dtype)
-    return as_xtensor(tensor, variable.dims) if isinstance(variable.type, XTensorType) else tensor
-
-
-def _value(variable: Any) -> np.ndarray:
-    return pm.pytensorf.compile([], variable, mode="FAST_COMPILE")()
-
-
-def _frozen(outputs: list[Any], replacements: dict[Any, Any]) -> list[Any]:
-    """Copies of the outputs, with the replacements made and every `pm.Data` a constant."""
-    constants = {
-        each: _like(each, pt.constant(each.get_value()))
-        for each in ancestors(outputs)
-        if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType | XTensorType)
-    }
-    return clone_replace(list(map(_plain, outputs)), constants | replacements)
-
-
-def _unsimulable(model: pm.Model) -> str:
-    if not model.observed_RVs:
-        return "it has no observed variable"
-    if set(ancestors(model.potentials)) & set(model.observed_RVs):
-        return "a pm.Potential changes the likelihood of its observed variables"
-    return ""

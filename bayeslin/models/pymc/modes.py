@@ -1,7 +1,7 @@
 """Climbing to a log density's modes, and telling a mode from what only looks like one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,12 +12,13 @@ from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.newton import LogDensity, log_mass, maximise
 from bayeslin.models.pymc.density import Density
+from bayeslin.models.pymc.graph import Graph
 
-_CONVERGED, _STATIONARY = 1e-15, 1e-8
+_CONVERGED, STATIONARY = 1e-15, 1e-8
 """Squared lengths of a Newton step, in sds: the one sought, and the most that is accepted."""
 _SINGULAR = 1e-12
 """The smallest eigenvalue of the information, scaled to a unit diagonal."""
-_PROBE = 0.1
+PROBE = 0.1
 """In standard deviations: at this distance from a mode, the log density should fall by 0.005."""
 _SAME = 0.05
 """A point this near a mode, in squared standard deviations, would climb to it."""
@@ -39,8 +40,8 @@ class Mode:
     def log_mass(self) -> float:
         return float(log_mass(np.array(self.height), self.information))
 
-    def holds(self, point: Floats) -> bool:
-        gap = point - self.point
+    def holds(self, point: Floats, graph: Graph) -> bool:
+        gap = graph.near(point, self.point) - self.point
         return bool(gap @ self.information @ gap < _SAME)
 
 
@@ -63,6 +64,8 @@ class Search:
     """The outcome of every climb so far."""
 
     density: Density
+    origin: Floats
+    """Of an angle's copies, the highest mode is the one nearest this point."""
     modes: list[Mode] = field(default_factory=list)
     """The highest first."""
     failures: list[Failure] = field(default_factory=list)
@@ -83,6 +86,13 @@ class Search:
             elif found not in self.modes:
                 # Rounding must not choose between modes of equal height.
                 self.modes.insert(sum(m.height > found.height - 1e-7 for m in self.modes), found)
+                self._gather()
+
+    def _gather(self) -> None:
+        """Bring every mode's angles within half a turn of the highest one's."""
+        near = self.density.graph.near
+        centre = near(self.modes[0].point, self.origin)
+        self.modes = [replace(mode, point=near(mode.point, centre)) for mode in self.modes]
 
     @property
     def failure(self) -> Failure:
@@ -135,13 +145,13 @@ class _Invertible(LogDensity):
 
 def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | Failure:
     """Newton's method from the end of the path."""
-    if reached := [mode for mode in known if mode.holds(path[-1])]:
+    if reached := [mode for mode in known if mode.holds(path[-1], density.graph)]:
         return reached[0]
     found = maximise(_Invertible(density), path[-1][None], _CONVERGED)
     (point,), (step,), (height,) = found.point, found.step, density.log(found.point)
-    if reached := [mode for mode in known if mode.holds(point)]:
+    if reached := [mode for mode in known if mode.holds(point, density.graph)]:
         return reached[0]
-    if found.found[0] and step @ found.information[0] @ step < _STATIONARY and height > -np.inf:
+    if found.found[0] and step @ found.information[0] @ step < STATIONARY and height > -np.inf:
         information = density.information(found.point)[0]
         if np.isfinite(information).all():
             return _verified(density, Mode(point, float(height), information), step)
@@ -178,7 +188,7 @@ def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
     directions = vectors.T / np.sqrt(values)[:, None]
     if (length := np.sqrt(step @ mode.information @ step)) > 0:
         directions = np.vstack([step * scale / length, directions])
-    probes = _PROBE * directions / scale
+    probes = PROBE * directions / scale
     fall = mode.height - np.maximum(
         density.log(mode.point + probes), density.log(mode.point - probes)
     )

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pymc as pm
 
 from bayeslin.arguments import one_of
 from bayeslin.arrays import Ints, numerical
@@ -15,12 +16,13 @@ from bayeslin.diagnostics.mcmc import health
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.streams import stream
+from bayeslin.inference.waiting import compiling, waiting
 from bayeslin.models.problem import Description, Problem, Source, Truth
-from bayeslin.models.pymc import description
+from bayeslin.models.pymc import bambi, description
 from bayeslin.models.pymc.density import Density, Functions
 from bayeslin.models.pymc.draws import chains_of
-from bayeslin.models.pymc.engines import PymcEstimates, find_modes, replicate_modes
-from bayeslin.models.pymc.graph import graph_of
+from bayeslin.models.pymc.engines import PymcEstimates, find_modes, replicate_estimates
+from bayeslin.models.pymc.snapshot import graph_of
 from bayeslin.models.pymc.sources import (
     DataSets,
     ModelSource,
@@ -47,33 +49,38 @@ class PymcProblem(Problem[DataSets]):
     has_rows = False
     needs_nuts = True
     references = ("laplace",)
-    batch_size = 20
 
     @classmethod
     def of(cls, model: Any, target: str | Sequence[str] | None, idata: Any = None) -> Self:
-        functions = Functions(graph_of(model))
-        return cls(Density.observed(functions), *targets_of(functions, target), model, idata)
+        """From a PyMC model or a Bambi model."""
+        with compiling():
+            model, shifts = (model, {}) if isinstance(model, pm.Model) else bambi.built(model)
+            functions = Functions(graph_of(model, shifts))
+            return cls(Density.observed(functions), *targets_of(functions, target), model, idata)
+
+    @property
+    def batch_size(self) -> int:
+        """Enough to share the interpreter's work, and few enough that Hessians stay small."""
+        return int(np.clip(2**16 // self.density.graph.size**2, 1, 64))
 
     @property
     def targets(self) -> Targets:
         return self.chosen
 
     def estimates(self, batch: DataSets, effort: Effort) -> Iterable[tuple[Ints, PymcEstimates]]:
-        for member, data in enumerate(batch.data):
-            search = replicate_modes(Density(self.density.functions, data), batch.hint)
-            yield np.array([member]), PymcEstimates(search, batch.hint)
+        return replicate_estimates(batch)
 
     @cached_property
+    @waiting("Searching for modes")
     def own(self) -> PymcEstimates:
         given = None if self.idata is None else chains_of(self.density, self.idata)
-        search = find_modes(self.density)
-        return PymcEstimates(search, search.modes[0].point, given, thorough=True)
+        return PymcEstimates([find_modes(self.density)], given, thorough=True)
 
     @numerical
     def check_input(self, reference: str, chains: Chains | None) -> CheckInput:
         assert chains is not None
         targets, density = self.targets, self.density
-        (pieces, shares), laplace = self.own.pieces(0), self.own.modes[0].gaussian
+        (pieces, shares), laplace = self.own.pieces(0), self.own.modes(0)[0].gaussian
         marginal = laplace.project(targets.weights)
         unused = self.idata is not None and not self.own.given
         return CheckInput(
@@ -93,9 +100,10 @@ class PymcProblem(Problem[DataSets]):
             offsets=targets.offsets,
             scales=targets.scales,
             draws=chains.draws,
-            doubts=description.doubts(self.own.search, shares, self.left_out, unused),
+            doubts=description.doubts(self.own.searches[0], shares, self.left_out, unused),
         )
 
+    @waiting("Testing the simulator")
     def simulation(self, truth: Truth) -> tuple[Self, Source]:
         """`fitted` is the highest mode; a mapping gives every free variable in its own units."""
         functions, bare = self.density.functions, replace(self, model=None, idata=None)
@@ -103,7 +111,9 @@ class PymcProblem(Problem[DataSets]):
         if isinstance(truth, Mapping):
             return bare, given_truth(functions, self.targets, truth)
         one_of("truth for a PyMC model (or a mapping of true values)", truth, ["fitted"])
-        return bare, truth_at("fitted", functions, self.targets, self.own.modes[0].point)
+        highest, *others = (mode.point for mode in self.own.modes(0))
+        source = truth_at("fitted", functions, self.targets, highest)
+        return bare, replace(source, other_modes=others)
 
     def resample_obstacle(self) -> str:
         return "a PyMC model does not say which of its rows are exchangeable"
@@ -123,6 +133,8 @@ class PymcProblem(Problem[DataSets]):
         points = np.vstack([source.theta, functions.graph.starts])
         heights = Density(functions, data).log(points)
         arrays = [*data, points, heights, targets.weights, targets.offsets]
+        if not targets.linear:
+            arrays.append(targets.value(source.theta))
         # Single precision hides the rounding that differs between machines.
         settings = repr((source.name, targets.names, *run)).encode()
         digest = hashlib.sha256(

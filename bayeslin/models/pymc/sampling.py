@@ -28,7 +28,12 @@ def weighty(modes: Sequence[Mode]) -> list[Mode]:
 
 def pieces_of(density: Density, modes: Sequence[Mode]) -> tuple[list[Piece], Floats]:
     """A piece for each mode, and Laplace's approximation to their shares."""
-    log_grid, cost = grid_of(density.log), density.cost
+
+    def log_density(points: Floats) -> Floats:
+        """Over one turn of each angle."""
+        return np.where(density.graph.wraps(points, modes[0].point), -np.inf, density.log(points))
+
+    log_grid, cost = grid_of(log_density), density.cost
     whole = [Piece(log_grid, Proposal(mode.point, mode.gaussian.root), cost) for mode in modes]
     log_mass = np.array([mode.log_mass for mode in modes])
     return split(whole, log_mass), softmax(log_mass)
@@ -96,6 +101,7 @@ def balanced(
         if wanted > len(hand):
             effort = replace(FIT, chains=1, draws=2 * int(wanted - len(hand)) + 100)
             more = sample(density, [mode.gaussian], rng, effort).draws
+            more = density.graph.near(more, modes[0].point)
             hand = np.vstack([hand, more[homes(more) == k], mode.point])
         out[dealt == k] = np.resize(hand, (wanted, draws.shape[-1]))
     return out

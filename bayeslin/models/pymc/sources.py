@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,22 @@ import pandas as pd
 from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError, unknown
 from bayeslin.models.problem import true_values
-from bayeslin.models.pymc.density import Density, Functions
+from bayeslin.models.pymc.agreement import refuse_data_in_potentials, refuse_disagreement
+from bayeslin.models.pymc.batches import Densities, usual_root
+from bayeslin.models.pymc.density import Functions
 from bayeslin.models.pymc.graph import Data, Free, Graph
 from bayeslin.targets import Targets
+
+_PILOTS = 16
+"""Data sets whose curvature at the truth gives the posterior's usual scales."""
 
 
 @dataclass(frozen=True, eq=False)
 class DataSets:
-    data: Sequence[Data]
+    densities: Densities
     hint: Floats
     """A point near every member's mode."""
+    other_modes: Sequence[Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +37,18 @@ class ModelSource:
     theta: Floats
     constrained: tuple[Floats, ...]
     """The same point, as a value for each free variable in its own units."""
+    root: Floats
+    """Of the posterior's usual covariance."""
+    other_modes: Sequence[Floats] = ()
+    """Those of the user's data, from which each replicate climbs too."""
 
     def sample(self, rng: np.random.Generator) -> Data:
         return self.functions.simulate(self.constrained, rng)
 
     def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[DataSets, dict[str, Floats]]:
         values = true_values(self.targets, self.targets.value(self.theta), len(rngs))
-        return DataSets([self.sample(rng) for rng in rngs], self.theta), values
+        densities = Densities(self.functions, [self.sample(rng) for rng in rngs], self.root)
+        return DataSets(densities, self.theta, self.other_modes), values
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         """A column for each observed variable, flattened; a shorter one is padded with NaN."""
@@ -47,30 +59,39 @@ class ModelSource:
 def refuse_unsimulable(graph: Graph) -> None:
     if graph.unsimulable:
         raise InputError(
-            f"Coverage needs data simulated from the model, but {graph.unsimulable}. Write the "
-            "likelihood as a distribution with observed=. bl.check works without that."
+            f"Coverage needs data simulated from the model, but {graph.unsimulable}. bl.check "
+            "works without that."
         )
 
 
 @numerical
-def truth_at(name: str, functions: Functions, targets: Targets, theta: Floats) -> ModelSource:
-    """One data set is drawn here, so that a model that cannot simulate is refused at once."""
+def truth_at(
+    name: str, functions: Functions, targets: Targets, theta: Floats, seed: int = 0
+) -> ModelSource:
+    """A model whose simulator fails, or does not follow its density, is refused here.
+
+    The data sets that show it do not depend on the study's seed, so neither does the refusal.
+    """
     graph = functions.graph
     values = (
         functions.variable(each.name, theta).astype(graph.variables[each.name].dtype)
         for each in graph.free
     )
-    truth = ModelSource(name, functions, targets, theta, tuple(values))
+    constrained, rng = tuple(values), np.random.default_rng(seed)
+    simulate = partial(functions.simulate, constrained, rng)
     try:
-        data = truth.sample(np.random.default_rng(0))
+        pilots = [simulate() for _ in range(_PILOTS)]
     except (NotImplementedError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"PyMC cannot simulate this model at the true values: {cause}") from error
-    if np.isinf(Density(functions, data).at(theta)[0]):
+    if not np.isfinite(functions.log_prior(theta)):
         raise InputError(
             "The true values have no density under the model. Choose values that its priors allow."
         )
-    return truth
+    root = usual_root(functions, pilots, theta)
+    refuse_data_in_potentials(functions, theta, root)
+    refuse_disagreement(functions, theta, 1 / np.linalg.norm(np.linalg.inv(root), axis=0), simulate)
+    return ModelSource(name, functions, targets, theta, constrained, root)
 
 
 @numerical

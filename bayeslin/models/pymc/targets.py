@@ -1,9 +1,11 @@
-"""From the names in a PyMC model to linear functions of theta."""
+"""From the names in a PyMC model to functions of theta."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError, unknown
@@ -12,6 +14,10 @@ from bayeslin.targets import Target, Targets
 
 DEFAULT_TARGETS, MAX_TARGETS = 12, 100
 _SCALES = {"logodds": "logit", "log_exp_m1": "inverse softplus", "cholesky-cov-packed": "log"}
+_LINKS = {"log": (np.log, np.exp), "logit": (logit, expit)}
+"""Scales on which a Deterministic may be linear, each with its inverse."""
+_LARGEST = 1e100
+"""Stands for an overflow, which far draws with no weight can give."""
 _PROBES = (1e-3, 0.3, 3.0, 30.0, 1e4)
 
 
@@ -35,21 +41,70 @@ class Element(Target):
         return self.constant
 
     def in_units(self, values: Floats) -> Floats:
-        out = values.copy()
-        for at in np.argwhere(np.isfinite(values)) if self.transform else ():
-            theta = values[*at] * self.weights
-            out[*at] = self.functions.variable(self.variable, theta).flat[self.index]
+        if not self.transform:
+            return values
+        out, known = values.copy(), np.isfinite(values)
+        if known.any():
+            theta = values[known, None] * self.weights
+            out[known] = _flat(self.functions, self.variable, theta)[:, self.index]
         return out
+
+
+@dataclass(frozen=True, eq=False)
+class Linked(Target):
+    """A Deterministic that is linear on the scale of a link, as an odds ratio is in logs."""
+
+    constant: float
+    link: str
+
+    @property
+    def scale(self) -> str:
+        return self.link
+
+    @property
+    def offset(self) -> float:
+        return self.constant
+
+    def in_units(self, values: Floats) -> Floats:
+        return _LINKS[self.link][1](values)
+
+
+@dataclass(frozen=True, eq=False)
+class Curved(Target):
+    """Any other smooth function of theta, in its own units."""
+
+    functions: Functions
+    variable: str
+    index: int
+
+    linear: ClassVar[bool] = False
+
+    def value(self, theta: Floats) -> Floats:
+        values = _flat(self.functions, self.variable, theta)[..., self.index]
+        if np.isnan(values).any():
+            raise InputError(
+                f"{self.name!r} cannot be a target: it is NaN at some values that the parameters "
+                "can take. Define it for all of them, or bound the parameters."
+            )
+        return np.clip(values, -_LARGEST, _LARGEST)
+
+    def gradient(self, theta: Floats) -> Floats:
+        return self.functions.variable_gradient(self.variable, self.index, theta)
+
+
+def _flat(functions: Functions, name: str, theta: Floats) -> Floats:
+    return functions.variable(name, theta).reshape(*theta.shape[:-1], -1)
 
 
 @numerical
 def targets_of(functions: Functions, target: str | Sequence[str] | None) -> tuple[Targets, int]:
     """By default the free variables' elements, those of the smallest variables first.
 
-    The number says how many of those lay past the limit.
+    Imputed values are left out. The number says how many of those lay past the limit.
     """
     if target is None:
-        free = sorted(functions.graph.free, key=lambda each: len(each.place))
+        free = [each for each in functions.graph.free if each not in functions.graph.imputed]
+        free = sorted(free or functions.graph.free, key=lambda each: len(each.place))
         every = [found for each in free for found in _whole(functions, each.name)]
         return Targets.of(every[:DEFAULT_TARGETS]), max(len(every) - DEFAULT_TARGETS, 0)
     names = (
@@ -61,10 +116,7 @@ def targets_of(functions: Functions, target: str | Sequence[str] | None) -> tupl
         )
     chosen = {found.name: found for name in names for found in _named(functions, str(name))}
     if len(chosen) > MAX_TARGETS:
-        raise InputError(
-            f"That is {len(chosen):,} targets, above the limit of {MAX_TARGETS}. Name single "
-            f"elements, such as {next(iter(chosen))!r}."
-        )
+        raise _too_many(len(chosen), next(iter(chosen)))
     return Targets.of(chosen.values()), 0
 
 
@@ -82,9 +134,9 @@ def _named(functions: Functions, name: str) -> list[Target]:
     for spellings in (labels, positions):  # a coordinate that is a number wins over a position
         squeezed = [each.replace(", ", ",") for each in spellings]
         if (wanted := name.replace(", ", ",")) in squeezed:
-            if found := _elements(functions, variable)[squeezed.index(wanted)]:
-                return [found]
-            raise _not_linear(functions, name)
+            index = squeezed.index(wanted)
+            found = _elements(functions, variable)[index]
+            return [found or _curved(functions, variable, index, labels[index])]
     raise unknown("target", name, labels)
 
 
@@ -97,39 +149,73 @@ def _whole(functions: Functions, name: str) -> list[Target]:
     for each in functions.graph.free:
         if each.name == name:
             return _whole(functions, each.value_name)
-    raise _not_linear(functions, name)
+    graph = functions.graph
+    labels = graph.elements(name, functions.variable(name, graph.starts[0]).shape)
+    if len(labels) > MAX_TARGETS:
+        raise _too_many(len(labels), labels[0])
+    return [each or _curved(functions, name, i, labels[i]) for i, each in enumerate(found)]
+
+
+def _too_many(count: int, example: str) -> InputError:
+    return InputError(
+        f"That is {count:,} targets, above the limit of {MAX_TARGETS}. Name single elements, such "
+        f"as {example!r}."
+    )
+
+
+def _curved(functions: Functions, name: str, index: int, label: str) -> Target:
+    # The first start is PyMC's own, where symmetry can make a gradient vanish.
+    slopes = functions.variable_gradient(name, index, functions.graph.starts[1:])
+    usable = np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)
+    if not usable.any():
+        raise InputError(
+            f"{label!r} cannot be a target: it does not vary smoothly with the parameters, so the "
+            f"Laplace approximation gives it no Gaussian. Choose from: "
+            f"{', '.join(each for each in _possible(functions) if each != name)}."
+        )
+    return Curved(label, slopes[usable][0], functions, name, index)
 
 
 def _elements(functions: Functions, name: str) -> list[Target | None]:
-    """Each element as a target, if it is affine in theta or a transform of one coordinate."""
+    """Each element as a target, if some monotone map makes it affine in theta."""
     graph, unit = functions.graph, np.eye(functions.graph.size)
-
-    def values(points: Floats) -> Floats:
-        return np.array([functions.variable(name, at).ravel() for at in points])
-
     origin = functions.variable(name, np.zeros(graph.size))
-    offset = origin.ravel()
-    slopes = values(unit) - offset
+    offset, ahead = origin.ravel(), _flat(functions, name, unit)
+    slopes = ahead - offset
     probes = np.random.default_rng(0).standard_normal((len(_PROBES), graph.size))
     probes *= np.array(_PROBES)[:, None]
     probes = np.vstack([probes, -probes])
-    actual = values(probes)
+    actual = _flat(functions, name, probes)
     rounding = 1e-13 * np.outer(
         1 + np.abs(probes).sum(axis=1), np.abs(offset) + np.abs(slopes).sum(axis=0)
     )
     affine = (np.abs(actual - offset - probes @ slopes) <= rounding).all(axis=0)
     affine &= np.isfinite(slopes).all(axis=0) & slopes.any(axis=0)
-    free = next((f for f in graph.free if f.name == name and f.shape == f.value_shape), None)
+    free = next((f for f in graph.free if f.name == name), None)
 
     def element(i: int, label: str) -> Target | None:
         if affine[i]:
             return Element(label, slopes[:, i], functions, name, i, float(offset[i]))
         if free is None:
+            return linked(i, label)
+        if free.shape != free.value_shape:
             return None
         own = unit[free.place[i]]
-        if not np.allclose(values(probes[1:3] * own)[:, i], actual[1:3, i], rtol=1e-12, atol=0):
+        if free.place[i] in graph.angles:  # reported unwrapped, so an interval may pass pi
+            return Element(label, own, functions, name, i)
+        alone = _flat(functions, name, probes[1:3] * own)[:, i]
+        if not np.allclose(alone, actual[1:3, i], rtol=1e-12, atol=0):
             return None
         return Element(label, own, functions, name, i, transform=free.transform)
+
+    def linked(i: int, label: str) -> Target | None:
+        for link, (forward, back) in _LINKS.items():
+            constant = float(forward(offset[i]))
+            weights = forward(ahead[:, i]) - constant
+            fits = np.allclose(back(constant + probes @ weights), actual[:, i], 1e-8, 1e-300)
+            if fits and np.isfinite(weights).all() and weights.any():
+                return Linked(label, weights, constant, link)
+        return None
 
     return [element(i, label) for i, label in enumerate(graph.elements(name, origin.shape))]
 
@@ -137,13 +223,4 @@ def _elements(functions: Functions, name: str) -> list[Target | None]:
 def _possible(functions: Functions) -> list[str]:
     graph = functions.graph
     free = [each.name for each in graph.free]
-    others = graph.variables.keys() - {*free, *(each.value_name for each in graph.free)}
-    return free + [name for name in sorted(others) if all(_elements(functions, name))]
-
-
-def _not_linear(functions: Functions, name: str) -> InputError:
-    return InputError(
-        f"{name!r} cannot be a target: it is not a linear function of the unconstrained "
-        "parameters that varies with them, so the Laplace approximation gives it no Gaussian. "
-        f"These can be: {', '.join(_possible(functions))}."
-    )
+    return free + sorted(graph.variables.keys() - {*free, *(f.value_name for f in graph.free)})

@@ -54,6 +54,8 @@ def line():
     beta = pm.Normal("beta", 0, 10, dims="term")
     pm.Deterministic("shifted", 100 + beta[0] + 2 * beta[1])
     pm.Deterministic("ratio", beta[0] / beta[1])
+    pm.Deterministic("growth", pm.math.exp(beta[1] / 2))
+    pm.Deterministic("rising", beta[1] > 0)
     pm.Normal("y", pm.Data("x", X) @ beta, 1, observed=pm.Data("response", Y))
 
 

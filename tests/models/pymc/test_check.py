@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytest
 from arviz_base import from_dict
@@ -181,9 +180,9 @@ def test_linear_targets_are_in_their_own_units_and_the_model_is_untouched():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": "ratio"}, "cannot be a target.* beta, shifted"),
+        ({"target": "rising"}, "cannot be a target.* beta, growth, ratio, shifted"),
         ({"target": "bta"}, "Did you mean 'beta'"),
-        ({"target": "y"}, "Choose from: beta, shifted"),
+        ({"target": "y"}, "Choose from: beta, growth"),
         ({"target": "beta[2]"}, r"beta\[one\], beta\[x\]"),
         ({"target": []}, "target must be a name"),
         ({"reference": "mle"}, "Choose from: laplace"),
@@ -208,20 +207,38 @@ def test_constrained_draws_are_used_if_they_come_from_this_model():
         bl.check(examples.rare_counts(4), idata=idata, seed=1)
 
 
-def test_a_bambi_model_with_its_own_rewritten_draws():
-    bambi = pytest.importorskip("bambi")
-    x, y = examples.X[:, 1], examples.Y
-    priors = {"x": bambi.Prior("Flat"), "Intercept": bambi.Prior("Flat"), "sigma": 1.0}
-    model = bambi.Model("y ~ x", pd.DataFrame({"x": x, "y": y}), priors=priors)
-    model.build()
-    fitted, covariance = np.linalg.lstsq(examples.X, y)[0], np.linalg.inv(examples.X.T @ examples.X)
-    draws = np.random.default_rng(0).multivariate_normal(fitted, covariance, (2, 300))
-    idata = draws_of(Intercept=draws[..., 0], x=draws[..., 1])
-    idata.posterior.attrs["modeling_interface"] = "bambi"
-    with pytest.warns(bl.BayeslinWarning, match="sampled afresh"):
-        row = bl.check(model.backend.model, idata=idata, seed=1).summary().loc["x"]
-    assert (row["center"], row["se"]) == pytest.approx((fitted[1], np.sqrt(covariance[1, 1])))
-    assert row["tv"] < 1e-4
+def test_an_angle_has_one_mode_wherever_it_lies():
+    y = np.random.default_rng(0).vonmises(3.1, 4, 200)
+    with pm.Model() as model:
+        pm.VonMises("y", pm.VonMises("mu", 0, 0.5), 4, observed=y)
+
+    def posterior(y):
+        resultant = 0.5 + 4 * np.exp(1j * np.asarray(y)).sum()
+        return np.angle(resultant), abs(resultant)
+
+    report = bl.report(model, replicates=12, seed=1, n_jobs=1)
+    row, (centre, kappa) = report.check.summary().loc["mu"], posterior(y)
+    assert (row["center"], row["se"]) == pytest.approx((centre, kappa**-0.5))
+    assert max(row["tv"], report.check.joint.value) < 0.001
+    assert report.check.doubts == []
+    study = report.studies["fitted"]
+    centres, kappas = np.transpose([posterior(study.data(i)["y"]) for i in range(12)])
+    assert np.ptp(centres) > 6  # they lie on both sides of the cut at pi
+    rows = study.replicates.query("interval == 'credible'")
+    exact = centre + np.angle(np.exp(1j * (centres - centre))) + 1.96 / np.sqrt(kappas)
+    assert rows["upper"].to_numpy() == pytest.approx(exact, abs=0.05 * row["se"])
+
+
+def test_a_vague_angle_is_compared_over_one_turn():
+    with pm.Model() as model:
+        pm.VonMises("mu", 1, 0.7)
+    idata = draws_of(mu=np.random.default_rng(0).vonmises(1, 0.7, (2, 1000)))
+    row = bl.check(model, idata=idata, seed=1).summary().loc["mu"]
+    tv = exact_tv(
+        lambda x: np.where(abs(x - 1) < np.pi, 0.7 * np.cos(x - 1), -np.inf), 1, row["se"]
+    )
+    assert (row["center"], row["se"]) == pytest.approx((1, 0.7**-0.5))
+    assert abs(row["tv"] - tv) < 4 * row["tv_mcse"] + 0.005
 
 
 def test_asking_whether_something_is_a_pymc_model_does_not_import_pymc():

@@ -51,6 +51,24 @@ def test_default_targets_stop_at_a_limit_and_keep_the_scalars():
     assert (problem.targets.names[0], len(problem.targets), problem.left_out) == ("one", 12, 19)
 
 
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_imputed_values_are_targets_only_by_name():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=[1.0, np.nan, 2.0, np.nan])
+    problem = PymcProblem.of(model, None)
+    assert (problem.targets.names, problem.left_out) == (("mu",), 0)
+    assert PymcProblem.of(model, "y[1]").targets.weights.tolist() == [[0, 1, 0]]
+
+
+def test_a_deterministic_is_linear_on_some_scale_or_has_its_own_gradient():
+    targets = PymcProblem.of(examples.line(), ["growth", "ratio"]).targets
+    assert [(each.linear, each.scale) for each in targets.members] == [(True, "log"), (False, "")]
+    theta = np.random.default_rng(0).normal(size=(4, 5, 2))
+    a, b = np.moveaxis(theta, -1, 0)
+    assert targets.value(theta) == pytest.approx(np.stack([b / 2, a / b], -1))
+    assert targets.gradient(theta)[..., 1, :] == pytest.approx(np.stack([1 / b, -a / b**2], -1))
+
+
 def test_variables_with_named_axes():
     with pm.Model(coords={"group": ["a", "b"]}) as model:
         observed = pmd.Data("values", np.array([1.0, 3.0]), dims="group")

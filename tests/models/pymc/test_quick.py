@@ -1,0 +1,77 @@
+"""A batch of replicates, against closed forms and quadrature."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from models.pymc import examples
+from scipy import stats
+
+import bayeslin as bl
+from bayeslin.inference import fitting
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning", "error::RuntimeWarning")
+
+
+def test_few_draws_place_the_endpoints_as_well_as_they_claim(monkeypatch):
+    monkeypatch.setattr(fitting, "by_weights", None)  # no replicate may leave the quick path
+    x, df = examples.X, 18
+    with pm.Model() as model:
+        sigma = pm.math.exp(pm.Flat("log_sigma"))
+        pm.Normal("y", x @ pm.Flat("beta", shape=2), sigma, observed=examples.Y)
+    study = bl.coverage(model, target="beta", replicates=128, seed=1, n_jobs=1)
+    fitted, squares = np.linalg.lstsq(x, np.array([study.data(i)["y"] for i in range(128)]).T)[:2]
+    se = np.sqrt(np.outer(squares / df, np.diag(np.linalg.inv(x.T @ x))))
+    exact = stats.t(df, fitted.T.ravel(), se.ravel())
+    rows = study.replicates.query("interval == 'credible'")
+    errors = rows[["lower", "upper"]].to_numpy().T - exact.interval(0.95)
+    assert np.sqrt(((errors / exact.std()) ** 2).mean()) < 0.04
+    # About 256 independent errors, each over a stated one that has six degrees of freedom.
+    assert 0.7 < np.sqrt(((errors / rows["endpoint_mcse"].to_numpy()) ** 2).mean()) < 1.6
+    assert abs((np.diff(errors, axis=0) / exact.std()).mean()) < 4 * 0.04 * np.sqrt(2 / 128)
+    assert rows["scale"].to_numpy() == pytest.approx(exact.std(), rel=0.05)
+    wald = study.replicates.query("interval == 'wald'")
+    assert wald["scale"].to_numpy() == pytest.approx(se.ravel() * np.sqrt(df / 20), rel=1e-6)
+
+
+def test_a_second_mode_that_only_some_data_sets_have_is_found():
+    with pm.Model() as model:
+        t = pm.Normal("t", 0, 3)
+        pm.Normal("y", t**2, 0.5, observed=np.full(4, 4.0))
+        pm.Normal("sign", t, 1.2, observed=2.0)
+    study = bl.coverage(model, {"t": 2}, replicates=24, seed=1, n_jobs=1)
+    rows, grid = study.replicates.query("interval == 'credible'"), np.linspace(-4, 4, 8001)
+    shares = []
+    for i, row in enumerate(rows.itertuples()):
+        data = study.data(i)
+        log = stats.norm.logpdf(data["y"].to_numpy()[:, None], grid**2, 0.5).sum(axis=0)
+        mass = np.exp(log + stats.norm.logpdf(data["sign"][0], grid, 1.2) - grid**2 / 18)
+        mass /= mass.sum()
+        shares.append(mass[grid < 0].sum())
+        # To miss a second mode with 1% of the mass would move the mean by 0.1 sd.
+        assert row.estimate == pytest.approx(mass @ grid, abs=0.06 * row.scale)
+    assert min(shares) < 1e-3 and max(shares) > 0.1
+
+
+def test_a_ratio_gets_the_delta_method_and_its_posteriors_own_quantiles():
+    truth = {"beta": [1, 4]}
+    study = bl.coverage(examples.line(), truth, target="ratio", replicates=5, seed=1, n_jobs=1)
+    assert study.replicates["true_value"].to_numpy() == pytest.approx(0.25)
+    for i in range(5):
+        (a, b), covariance = examples.line_posterior(study.data(i)["y"].to_numpy())
+        rows = study.replicates.query("replicate == @i").set_index("interval")
+        slope = np.array([1 / b, -a / b**2])
+        expected = [a / b, np.sqrt(slope @ covariance @ slope)]
+        assert list(rows.loc["wald", ["estimate", "scale"]]) == pytest.approx(expected)
+        for end, z in (("lower", -1.96), ("upper", 1.96)):
+            # The ratio is below r where a - r b is negative, since b is surely positive.
+            line = np.array([1, -rows.loc["credible", end]])
+            assert -line @ [a, b] / np.sqrt(line @ covariance @ line) == pytest.approx(z, abs=0.16)
+
+
+def test_the_number_of_workers_changes_no_row(monkeypatch):
+    monkeypatch.setattr("bayeslin.studies.executor.START_SECONDS", -np.inf)
+    one, two = (
+        bl.coverage(examples.rare_counts(), {"rate": 3}, replicates=200, seed=1, n_jobs=n_jobs)
+        for n_jobs in (1, 2)
+    )
+    assert one.replicates.equals(two.replicates)
