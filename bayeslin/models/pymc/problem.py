@@ -32,7 +32,7 @@ from bayeslin.models.pymc.sources import (
 )
 from bayeslin.models.pymc.targets import targets_of
 from bayeslin.targets import Targets
-from bayeslin.theory.prediction import expand
+from bayeslin.theory.prediction import delta_method, expand
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,24 +81,23 @@ class PymcProblem(Problem[DataSets]):
         assert chains is not None
         targets, density = self.targets, self.density
         (pieces, shares), laplace = self.own.pieces(0), self.own.modes(0)[0].gaussian
-        marginal = laplace.project(targets.weights)
+        marginal = delta_method(targets, laplace)
         unused = self.idata is not None and not self.own.given
         return CheckInput(
             pieces=pieces,
             shares=shares,
             names=targets.names,
-            weights=targets.weights,
+            weights=targets.gradient(laplace.mean),
             gaussian=laplace,
             marginal=marginal,
             reference=reference,
-            expansion=expand(
-                density.score, density.information, laplace, targets.weights, marginal
-            ),
+            expansion=expand(density.score, density.information, laplace, targets, marginal),
             rows=0,  # an arbitrary model's rows need not be exchangeable, so no n is predicted
             chains=targets.value(chains.draws),
             health=health(chains),
             offsets=targets.offsets,
             scales=targets.scales,
+            targets=targets,
             draws=chains.draws,
             doubts=description.doubts(self.own.searches[0], shares, self.left_out, unused),
         )

@@ -46,7 +46,7 @@ class ModelSource:
         return self.functions.simulate(self.constrained, rng)
 
     def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[DataSets, dict[str, Floats]]:
-        values = true_values(self.targets, self.targets.value(self.theta), len(rngs))
+        values = true_values(self.targets, self.targets.truth(self.theta), len(rngs))
         densities = Densities(self.functions, [self.sample(rng) for rng in rngs], self.root)
         return DataSets(densities, self.theta, self.other_modes), values
 
@@ -88,6 +88,7 @@ def truth_at(
         raise InputError(
             "The true values have no density under the model. Choose values that its priors allow."
         )
+    targets.truth(theta)  # refuses one that is undefined there
     root = usual_root(functions, pilots, theta)
     refuse_data_in_potentials(functions, theta, root)
     refuse_disagreement(functions, theta, 1 / np.linalg.norm(np.linalg.inv(root), axis=0), simulate)

@@ -16,8 +16,6 @@ DEFAULT_TARGETS, MAX_TARGETS = 12, 100
 _SCALES = {"logodds": "logit", "log_exp_m1": "inverse softplus", "cholesky-cov-packed": "log"}
 _LINKS = {"log": (np.log, np.exp), "logit": (logit, expit)}
 """Scales on which a Deterministic may be linear, each with its inverse."""
-_LARGEST = 1e100
-"""Stands for an overflow, which far draws with no weight can give."""
 _PROBES = (1e-3, 0.3, 3.0, 30.0, 1e4)
 
 
@@ -80,13 +78,7 @@ class Curved(Target):
     linear: ClassVar[bool] = False
 
     def value(self, theta: Floats) -> Floats:
-        values = _flat(self.functions, self.variable, theta)[..., self.index]
-        if np.isnan(values).any():
-            raise InputError(
-                f"{self.name!r} cannot be a target: it is NaN at some values that the parameters "
-                "can take. Define it for all of them, or bound the parameters."
-            )
-        return np.clip(values, -_LARGEST, _LARGEST)
+        return _flat(self.functions, self.variable, theta)[..., self.index]
 
     def gradient(self, theta: Floats) -> Floats:
         return self.functions.variable_gradient(self.variable, self.index, theta)

@@ -92,7 +92,7 @@ def _native(graph: Any) -> Loader:
     return lambda data: compiled.with_data(**{name: data[name] for name in names & data.keys()})
 
 
-def _through_python(graph: Any) -> Loader:
+def through_python(graph: Any) -> Loader:
     """PyMC's gradient, which it keeps on disk between processes, called one chain at a time.
 
     The data are its arguments, and not the graph's shared variables, so threads can share it.
@@ -148,7 +148,7 @@ def sample_nuts(
         if (form, brief) not in _COMPILED:
             if len(_COMPILED) >= _MOST_COMPILED:
                 _COMPILED.clear()
-            compile_ = _through_python if brief else _native
+            compile_ = through_python if brief else _native
             _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
         model = _COMPILED[form, brief](data)
     mild = posterior.cost > 100 * size and not family.free and not posterior.fallback

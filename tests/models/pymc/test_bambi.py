@@ -76,5 +76,5 @@ def test_simulated_times_are_censored_at_the_studys_end():
 
 
 def test_censoring_at_times_that_are_unknown_for_the_other_rows_is_refused():
-    with pytest.raises(bl.InputError, match="only the censored rows of .* have a limit"):
+    with pytest.raises(bl.InputError, match=r"only the censored rows of .* have a limit"):
         bl.coverage(survival(np.linspace(0.5, 1.5, 200)))

@@ -207,6 +207,20 @@ def test_constrained_draws_are_used_if_they_come_from_this_model():
         bl.check(examples.rare_counts(4), idata=idata, seed=1)
 
 
+def test_a_deterministic_that_is_not_linear_is_compared_with_the_delta_method():
+    (a, b), covariance = examples.line_posterior()
+    draws = np.random.default_rng(0).multivariate_normal([a, b], covariance, (2, 500))
+    check = bl.check(examples.line(), target="ratio", idata=draws_of(beta=draws), seed=1)
+    row, slope = check.summary().loc["ratio"], np.array([1 / b, -a / b**2])
+    assert (row["center"], row["se"]) == pytest.approx((a / b, np.sqrt(slope @ covariance @ slope)))
+    # With the denominator five sds above zero, the ratio is below r where a - r b is negative.
+    edges = row["center"] + row["se"] * np.linspace(-8, 60, 20_001)
+    lines = np.column_stack([np.ones_like(edges), -edges])
+    cdf = stats.norm.cdf(-lines @ [a, b] / np.sqrt(np.vecdot(lines @ covariance, lines)))
+    tv = np.abs(np.diff(cdf - stats.norm.cdf(edges, row["center"], row["se"]))).sum() / 2
+    assert abs(row["tv"] - tv) < 4 * row["tv_mcse"] + 0.001 < tv / 5
+
+
 def test_an_angle_has_one_mode_wherever_it_lies():
     y = np.random.default_rng(0).vonmises(3.1, 4, 200)
     with pm.Model() as model:

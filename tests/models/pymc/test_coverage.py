@@ -105,7 +105,7 @@ def test_report():
     report = bl.report(examples.rare_counts(), replicates=40, seed=1, n_jobs=1)
     row, exact = report.summary().loc["rate"], stats.gamma(2, scale=1 / 4)
     assert report.fit is None
-    assert row["interval"] == "credible"
+    assert row[["interval", "credible"]].tolist() == ["recommended", "unchecked"]
     ends = row[["mean", "lower", "upper"]].to_numpy(float)
     assert ends == pytest.approx([0.5, *exact.interval(0.95)], abs=0.05 * exact.std())
     assert report.studies["fitted"].replicates["true_value"].to_numpy() == pytest.approx(0.5)
