@@ -143,10 +143,10 @@ class Deletions:
         else:
             pairs = zip(self.blocks, inflated, strict=True)
             weighted = [each * self.sampling[block.rows, None] for block, each in pairs]
-            variance = np.vecdot(noise @ targets, targets, axis=1)
+            variance = (noise @ targets * targets).sum(axis=1)
             u = strata.centred(by_unit(weighted, z) - v @ noise[:, None] / 2)
         v = strata.centred(v)
-        squares = [np.vecdot(a, b, axis=2) for a, b in zip(inflated, weighted, strict=True)]
+        squares = [np.vecdot(a.mT, b.mT) for a, b in zip(inflated, weighted, strict=True)]
         own = np.concatenate(squares, axis=1) * strata.stretch[..., None] ** 2
         shared = np.vecdot(v, v) if u is None else 2 * np.vecdot(u, v)
         share = strata.share[..., None]

@@ -53,7 +53,7 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
 
 
 def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Traces | None]:
-    spread = np.vecdot(fit.covariance @ fit.t, fit.t, axis=1) if fit.spread is None else fit.spread
+    spread = np.vecdot(fit.t.mT @ fit.covariance, fit.t.mT) if fit.spread is None else fit.spread
     leverage = fit.weight * spread
     copies = np.ones(1) if fit.copies is None else fit.copies
     counted = (copies > 0) & (leverage < 1 - SINGULAR)

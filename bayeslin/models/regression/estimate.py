@@ -117,9 +117,8 @@ class Estimate:
         if density.family.least_squares and density.penalty.flat:
             return None
         close = np.zeros(len(start), bool)
-        if (
-            density.family.can_separate and not density.family.free
-        ):  # Firth's first step, from what is already known
+        if density.family.can_separate and not density.family.free:
+            # Firth's first step takes only what is already known.
             point = Point(Penalised.plain(density, start), start)
             pull = (point.expected.first * self._spread * density.w) @ density.columns.t.T / 2
             step = np.matvec(self.gaussian.covariance, pull)
@@ -187,16 +186,10 @@ class Estimate:
         if self.penalised is None:
             return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
         point = self.penalised.at
-        found = deletion.at(point, gradients, point.covariance, adjust=True)
-        if self.sample.trials is None or not deletion.units.plain_rows:
-            return found
-        uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
-        if (whole := uneven | (self.freedom >= ENOUGH_ROWS)).all():
-            return found
-        pairs = zip(
-            vars(found).values(), vars(deletion.by_trials(point, gradients)).values(), strict=True
-        )
-        return Jackknife(*(np.where(whole[:, None], *pair) for pair in pairs))
+        if self.sample.trials is not None and deletion.units.plain_rows:
+            uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
+            return deletion.of_trials(point, gradients, uneven | (self.freedom >= ENOUGH_ROWS))
+        return deletion.at(point, gradients, point.covariance, adjust=True)
 
     @numerical
     def bias(self, targets: Targets) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Mask
 from bayeslin.data import Design
 from bayeslin.families import Derivatives
 from bayeslin.inference.interfaces import Jackknife
@@ -24,6 +24,7 @@ class Deletion:
     design: Design
     sample: Sample
     binary: bool
+    """Whether the response counts successes."""
 
     @cached_property
     def units(self) -> Units:
@@ -75,7 +76,15 @@ class Deletion:
             replace(fit, direction=gradient @ covariance, spread=spread), self.units, False
         )
 
-    def by_trials(self, point: Point, gradient: Floats) -> Jackknife:
+    def of_trials(self, point: Point, gradient: Floats, whole: Mask) -> Jackknife:
+        """Of binomial tables: by rows for the members marked `whole`, and otherwise by trials."""
+        by_rows = self.at(point, gradient, point.covariance, adjust=True)
+        if whole.all():
+            return by_rows
+        both = (vars(each).values() for each in (by_rows, self._by_trials(point, gradient)))
+        return Jackknife(*(np.where(whole[:, None], *pair) for pair in zip(*both, strict=True)))
+
+    def _by_trials(self, point: Point, gradient: Floats) -> Jackknife:
         """With each trial as a row of its own."""
         density = point.density
         scales = density.scales(point.theta)
