@@ -103,6 +103,7 @@ class Deletions:
         strata = _Strata(self.strata, copies[:, self.order])
         gradient = (fit.gradient @ fit.root).mT
         targets = gradient if fit.direction is None else np.linalg.solve(fit.root, fit.response.mT)
+        guarded = (fit.guarded @ fit.root).mT
         further, parts = fit.further(), []
         for start in range(0, targets.shape[-1], self.width):
             some = slice(start, start + self.width)
@@ -114,7 +115,7 @@ class Deletions:
                     changes[-1] += np.vecdot(further[:, some, block.rows], block.real).mT
             variance = strata.total(strata.centred(np.concatenate(changes, axis=1)) ** 2)
             for hat in hats:
-                variance = np.where(hat.carried(gradient[..., some]), np.nan, variance)
+                variance = np.where(hat.carried(guarded[..., some]), np.nan, variance)
             traces = (
                 self._traces(hats, inflated, targets[..., some], noise, strata) if adjust else ()
             )

@@ -66,9 +66,9 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
         variance = _totals((moves * fit.score[:, None] + further) ** 2, copies * inflation**2)
         squares = np.square(moves, out=moves)
     if (alone := (copies > 0) & ~counted).any():
-        response = fit.gradient @ fit.covariance
+        response = fit.guarded @ fit.covariance
         share = _totals(_times(response, fit.t) ** 2, fit.weight * alone)
-        variance = np.where(share > CARRIED * np.vecdot(response, fit.gradient), np.nan, variance)
+        variance = np.where(share > CARRIED * np.vecdot(response, fit.guarded), np.nan, variance)
     if not adjust:
         return variance, None
 

@@ -66,6 +66,9 @@ class Linearised:
     """(batch, k, n): further scores, for the last k of those P. They add no leverage."""
     spread: Floats | None = None
     """(batch, n): each row's x' covariance x, if it is already known."""
+    core: Floats | None = None
+    """(1, q, p): what no single unit may determine, if less than all of `gradient`. An average
+    effect leans a little on every coefficient, and `adjusted` scales up for any that it misses."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -74,6 +77,10 @@ class Linearised:
         parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
         varying = {name: part for name, part in parts.items() if part is not None and len(part) > 1}
         return replace(self, **{name: part[members] for name, part in varying.items()})
+
+    @property
+    def guarded(self) -> Floats:
+        return self.gradient if self.core is None else self.core
 
     @cached_property
     def root(self) -> Floats:

@@ -16,6 +16,7 @@ from bayeslin.intervals.recommended import recommend
 from bayeslin.targets import Targets
 from bayeslin.targets.base import Target
 from bayeslin.targets.derived import derived
+from bayeslin.targets.effect import effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,3 +108,13 @@ def test_a_denominator_that_the_search_would_miss_is_tested_by_itself():
     model = bl.Model("y ~ x", table, target=derived("Intercept + 0.0001 / x"))
     assert model.intervals()[["lower", "upper"]].iloc[0].tolist() == [-np.inf, np.inf]
     assert np.isfinite(model.intervals(0.5)[["lower", "upper"]]).all(axis=None)
+
+
+def test_a_lone_row_does_not_carry_an_average_effect_but_a_lone_treated_cluster_does():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"t": np.arange(80) % 2, "site": (np.arange(80) + 9) // 10})
+    table["y"] = rng.random(80) < 0.3 + 0.3 * table["t"]
+    options = {"family": "binomial", "target": effect("t")}
+    assert bl.Model("y ~ t + C(site)", table, **options).intervals()["widened"].item() < 1.2
+    one = bl.Model("y ~ t", table.assign(t=table["site"] == 3), cluster="site", **options)
+    assert np.isnan(one.intervals()["lower"].item())

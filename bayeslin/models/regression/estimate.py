@@ -152,7 +152,7 @@ class Estimate:
     def jackknife(self, targets: Targets) -> Jackknife:
         """`se` belongs to the MLE, and the other two to the penalised fit."""
         if targets not in self._jackknives:
-            found = self._adjusted(self._gradients(targets, self.peak.mean))
+            found = self._adjusted(self._gradients(targets, self.peak.mean), self._for(targets))
             se = self.robust_se(targets) if self.penalised else self._completed(found.se, targets)
             self._jackknives[targets] = replace(found, se=se)
         return self._jackknives[targets]
@@ -161,14 +161,14 @@ class Estimate:
     def robust_se(self, targets: Targets) -> Floats:
         """The one-step jackknife's at the MLE: HC3 by rows, and CR3 by clusters."""
         theta, density, covariance = self.mode.point, self.density, self.gaussian.covariance
-        gradients = self._gradients(targets, theta)
+        gradients, deletion = self._gradients(targets, theta), self._for(targets)
         if density.family.least_squares and density.penalty.flat:
-            found = self._deletion.of_least_squares(density, theta, gradients, adjust=False)
+            found = deletion.of_least_squares(density, theta, gradients, adjust=False)
         elif self.spec.design.clusters is None:
-            found = self._deletion.observed(density, self.rows, gradients, covariance, self._spread)
+            found = deletion.observed(density, self.rows, gradients, covariance, self._spread)
         else:
             point = Point(Penalised.plain(density, theta), theta)
-            found = self._deletion.at(point, gradients, covariance, adjust=False)
+            found = deletion.at(point, gradients, covariance, adjust=False)
         return self._completed(found.se, targets)
 
     @cached_property
@@ -181,8 +181,13 @@ class Estimate:
             se = np.where(np.isnan(se), self.errors(targets).se, se)
         return np.where(self.exists(targets), se, np.nan)
 
-    def _adjusted(self, gradients: Floats) -> Jackknife:
-        deletion = self._deletion
+    def _for(self, targets: Targets) -> Deletion:
+        if targets.linear:
+            return self._deletion
+        core = self.space.locate(targets).weights[None, :, : self.space.columns.p]
+        return replace(self._deletion, core=core)
+
+    def _adjusted(self, gradients: Floats, deletion: Deletion) -> Jackknife:
         if self.penalised is None:
             return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
         point = self.penalised.at

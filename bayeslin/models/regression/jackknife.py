@@ -25,6 +25,8 @@ class Deletion:
     sample: Sample
     binary: bool
     """Whether the response counts successes."""
+    core: Floats | None = None
+    """See `Linearised`."""
 
     @cached_property
     def units(self) -> Units:
@@ -52,7 +54,7 @@ class Deletion:
         residual = density.y - density.predictor(theta)
         covariance = np.linalg.inv(invertible(columns.gram(density.w)))
         arrays = self.each, residual * self.each, covariance, gradient[..., : columns.p]
-        fit = Linearised(columns.t[None], *arrays, self.copies)
+        fit = Linearised(columns.t[None], *arrays, self.copies, core=self.core)
         if self.design.clusters is None:
             fit = replace(fit, spread=columns.variances(covariance))
         return jackknife(fit, self.units, adjust)
@@ -113,4 +115,4 @@ class Deletion:
         columns, (score, *rest) = density.columns, rows.score
         arrays = weight * self.each, score * self.each, inverse, gradient[..., : columns.p]
         further = np.stack(np.broadcast_arrays(*rest), axis=1) * self.each if rest else None
-        return Linearised(columns.t[None], *arrays, self.copies, rest=further)
+        return Linearised(columns.t[None], *arrays, self.copies, rest=further, core=self.core)

@@ -5,6 +5,7 @@ peak, and otherwise from constrained fits. Where the observed information is not
 a first-order term is left over, and both take it as a shift of their probabilities.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -43,13 +44,19 @@ class Matched:
     found: Mask
 
     @classmethod
-    def of(cls, density: Density, start: Floats, close: Mask) -> Self:
+    def of(
+        cls,
+        density: Density,
+        start: Floats,
+        close: Mask,
+        around: Callable[[Density, Floats], Penalised] = Penalised.around,
+    ) -> Self:
         """`close` marks the starts that may well be near enough as they are."""
         theta, found = _inside(density, start), np.ones(len(start), bool)
-        surface = Penalised.around(density, theta)
+        surface = around(density, theta)
         if density.family.free:  # a first climb finds the scales at which to anchor the second
             _ascend(surface, theta, np.arange(len(theta)))
-            surface, close = Penalised.around(density, theta), ~found
+            surface, close = around(density, theta), ~found
         found[~close] = _ascend(surface, theta, np.flatnonzero(~close))
         at = Point(surface, theta.copy())
         step = np.matvec(at.covariance, at.score) * close[:, None]

@@ -89,7 +89,7 @@ class Point:
 
     @property
     def has_determinant(self) -> bool:
-        return self.density.family.can_separate and not self.density.family.flat_information
+        return self.density.family.recedes and not self.density.family.flat_information
 
     @cached_property
     def eta(self) -> Floats:
@@ -107,7 +107,8 @@ class Point:
 
     @cached_property
     def _step(self) -> Floats | float:
-        return _STEP if self.density.family.can_separate else _STEP / np.sqrt(self.weight)
+        family = self.density.family
+        return _STEP * (family.unit(self.surface.anchor) if family.recedes else self.weight**-0.5)
 
     @cached_property
     def expected(self) -> Differences:
