@@ -1,7 +1,8 @@
 """The matched posterior and the jackknife of Cox's model.
 
-Each risk set is a conditional logistic regression, so the observed information is the expected
-one, and the matched posterior is the profile of Firth's penalised partial likelihood.
+Each risk set is a conditional logistic regression, so the matched posterior is the profile of
+Firth's penalised partial likelihood. The risk sets are themselves random, which leaves a
+first-order term, and that is taken as a shift of its probabilities.
 """
 
 from dataclasses import dataclass, replace
@@ -33,6 +34,8 @@ _PEAK = 1e-5
 """The gain, in log density, of a last step towards the peak."""
 _SHIFT = 1.0
 """A first-order term is not believed past this many standard errors."""
+_LEVERAGE = 0.8
+"""Nor is a row's pull, past this leverage."""
 _RANK = 1e-11
 """A pivot of the information that is below this, per event, is rounding error."""
 
@@ -101,7 +104,9 @@ class Firth:
         """
         risks = self.risks(peak.mean)
         x = self.design(risks)
-        scores = risks.residuals(x)
+        centred = _centred(risks, x)
+        leverage = risks.expected() * (centred * _times(peak.covariance, centred)).sum(axis=0)
+        scores = risks.residuals(x) / (1 - np.clip(leverage, 0, _LEVERAGE))  # as if left out
         pulls = _times(peak.covariance, scores)
         moves, own = _times(direction, x), _times(direction, scores)
         whole = np.vecdot(moves, _covariation(risks, x, pulls))
@@ -112,6 +117,12 @@ class Firth:
 def _times(matrices: Floats, vectors: Floats) -> Floats:
     """Each member's matrix on its (p, batch, m) vectors."""
     return (matrices @ vectors.swapaxes(0, 1)).swapaxes(0, 1)
+
+
+def _centred(risks: Risks, x: Floats) -> Floats:
+    """Each row, less the mean of the risk sets that it was in."""
+    expected = risks.expected()
+    return np.where(expected > 0, x - risks.expected(risks.mean(x)) / expected, 0)
 
 
 def _covariation(risks: Risks, x: Floats, pulls: Floats) -> Floats:
@@ -198,15 +209,14 @@ class CoxEstimate(BoundEstimate):
         return np.where(self.exists(targets), se, np.nan)
 
     def _deleted(self, targets: Targets, around: Gaussian, adjust: bool) -> Jackknife:
-        """A row is taken from the mean of the risk sets that it was in, and has Poisson's leverage.
+        """A centred row has the leverage of a Poisson count.
 
         What that leaves of its score residual pulls on the estimate too, but with no leverage.
         """
         firth, deletion = Firth(self.density), Deletion(self.spec.design, self.sample, False)
         risks = firth.risks(around.mean)
         sets, x, expected = risks.sets, firth.design(risks), risks.expected()
-        centred = np.where(expected > 0, x - risks.expected(risks.mean(x)) / expected, 0)
-        score = sets.seen - expected
+        centred, score = _centred(risks, x), sets.seen - expected
         information = outer_sum(centred * (sets.w * expected), centred)
         self.density.penalty.add_information(around.mean, information)
         rest = risks.residuals(x) - centred * score
