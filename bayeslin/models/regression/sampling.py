@@ -24,6 +24,17 @@ _COMPILED: dict[Hashable, Loader] = {}
 _MOST_COMPILED = 64
 _BRIEF = 4e7
 """Rows times iterations, below which a single fit takes less time than nutpie's compiling."""
+_GRADIENTS, _PER_COLUMN = 6, 0.5
+_LEAST_SQUARES, _NO_SCALE, _WITH_SCALE = 3, 22, 65
+"""As measured: gradients to an iteration, then a gradient's nanoseconds for each row."""
+
+
+def nuts_seconds(spec: Specification, posterior: Posterior, effort: Effort) -> float:
+    """On one core, to within a factor of two or so. It is counted, so that it always repeats."""
+    family, iterations = spec.family, effort.chains * (effort.tune + effort.draws)
+    row = _LEAST_SQUARES if family.least_squares else _WITH_SCALE if family.free else _NO_SCALE
+    rows = len(spec.design.y) * len(posterior.rows_of(0))
+    return _GRADIENTS * iterations * rows * (row + _PER_COLUMN * posterior.space.size) / 1e9
 
 
 def graph_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
