@@ -37,9 +37,9 @@ def main():
         f"""The slope's posterior mean is {answer["mean"]:.3f}, and its MLE {check["center"]:.3f}.
         The total-variation distance from the Gaussian is {stated(check, "tv", 4)}, which is
         {check["verdict"]}; about {check["n_needed"]} such flights would bring it to 0.05. The
-        report recommends the {answer["interval"]} interval, {answer["lower"]:.3f} to
-        {answer["upper"]:.3f}. A simulated data set that is separated has no MLE, so the intervals
-        that need one count as `failed`, and as misses."""
+        recommended estimate is {answer["estimate"]:.3f}, with an interval of {answer["lower"]:.3f}
+        to {answer["upper"]:.3f}. A simulated data set that is separated has no MLE, so the
+        intervals that need one count as `failed`, and as misses."""
     )
     figure, (left, right) = panels(2)
     bl.plots.density(report.check, ax=left)

@@ -104,7 +104,7 @@ def sur_candes(page, rng):
     study["coverage"] = study.apply(stated, axis=1)
     covered = study.pivot(index="target", columns="interval", values="coverage")
     distances = bl.check(model, seed=1).summary()[["tv", "tv_mcse", "tv_predicted"]]
-    page.table(distances.join(covered[["credible", "wald", "debiased"]]).reset_index())
+    page.table(distances.join(covered[["credible", "wald", "recommended"]]).reset_index())
 
 
 def main():

@@ -29,7 +29,7 @@ def main():
     sieve = report.sieve.summary()
     worst = sieve.loc[sieve["bias_bound"].idxmax()]
     page.text(
-        f"""Quitters gained {answer["mean"]:.2f} kg more; the recommended {answer["interval"]}
+        f"""Quitters gained {answer["estimate"]:.2f} kg more; the recommended
         interval is {answer["lower"]:.2f} to {answer["upper"]:.2f}. The posterior's distance from
         its Gaussian is {stated(check, "tv", 4)}. Theorem 12's largest bound on the bias from
         omitted terms is {worst["bias_bound"]:.2f} standard errors, for {worst["smooth"]}, where

@@ -29,8 +29,8 @@ def main():
             f"""The posterior's total-variation distance from its Gaussian is
             {stated(check, "tv", 4)}, which is {check["verdict"]}. The 95% credible interval covers
             {stated(covered.loc["fitted", "credible"])} of data simulated from the model, and
-            {stated(covered.loc["resample", "credible"])} of resamples. The report recommends the
-            {answer["interval"]} interval, {answer["lower"]:.4f} to {answer["upper"]:.4f}."""
+            {stated(covered.loc["resample", "credible"])} of resamples. The recommended
+            interval is {answer["lower"]:.4f} to {answer["upper"]:.4f}."""
         )
         bl.plots.coverage(report.studies["resample"], ax=ax)
         ax.set_title(f"{title}, on resampled data")

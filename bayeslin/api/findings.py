@@ -16,7 +16,7 @@ from bayeslin.errors import InputError
 from bayeslin.files import PathLike, replacing
 from bayeslin.pages import answers, record, terminal
 from bayeslin.results.display import Card, Displayed
-from bayeslin.results.reports import Appendix, Findings
+from bayeslin.results.reports import Appendix, Findings, Groups
 from bayeslin.results.theories import Bounds, SieveDiagnostics
 
 FORMATS = {".html": "html", ".htm": "html", ".json": "json"}
@@ -64,9 +64,6 @@ class Report(Findings, Displayed):
         """Write the page (`.html`) or the findings (`.json`). A failure leaves any earlier file."""
         write_report(self, path, format_of(path))
 
-    def _write(self, path: PathLike, kind: str) -> None:
-        write_report(self, path, kind)
-
     @cached_property
     def _appendix(self) -> Appendix:
         used = ["numpy", "scipy", "pandas"] + ["pymc", "nutpie", "arviz"] * bool(self.check.health)
@@ -88,7 +85,9 @@ class Report(Findings, Displayed):
         }
         drawn = list(model.sizes)[:MAX_SMOOTHS]
         curves = {label: fitted.smooth(label, None, self.level) for label in drawn}
-        return Appendix(versions, facts, fitted.table(self.level), self.bounds, self.sieve, curves)
+        groups = offered(lambda: Groups(fit.groups(self.level), fit.group_effects(self.level)))
+        table = fitted.table(self.level)
+        return Appendix(versions, facts, table, self.bounds, self.sieve, curves, groups)
 
     def _card(self) -> Card:
         return terminal.card(self)

@@ -197,4 +197,6 @@ def _ratio_kinds(fit: Fit | None, level: float) -> dict[str, str]:
     table = offered(lambda: fitted_of(fit).ratios(level)) if fit else None
     if fit is None or table is None:
         return {}
-    return {name: table.loc[name, "kind"] for name in fit.model.targets if name in table.index}
+    targets = problem_of(fit.model).targets
+    logs = (name for name in targets.names if name not in targets.scales)  # others are ratios now
+    return {name: table.loc[name, "kind"] for name in logs if name in table.index}

@@ -140,6 +140,8 @@ def headline(findings: Findings) -> str:
         parts = [f"Use the {intervals} below."]
     if given and missing:
         parts.append(f"There is none for {listed(missing)}.")
+    if endless := [name for name in given if verdicts[name].evidence.unbounded]:
+        parts.append(f"The data put no bounds on {listed(endless)}.")
     counts = Counter(each.credible for each in verdicts.values())
     if findings.assumes_model:
         if failed := counts["fails"]:
@@ -147,9 +149,9 @@ def headline(findings: Findings) -> str:
             parts.append(f"The credible interval fails{which}.")
         return " ".join(parts)
     if len(counts) == 1:
-        everywhere = {1: "", 2: " for both targets"}.get(len(verdicts), " for all targets")
         (word,) = counts
-        said = _PREDICATES[word] + (" too" if word == "covers" and not low else everywhere)
+        ending = {"covers": " too" * (not low), "fails": " for every target" * (len(verdicts) > 1)}
+        said = _PREDICATES[word] + ending.get(word, "")
     else:
         clauses = [
             f"{text} for {counts[word]}" for word, text in _PREDICATES.items() if counts[word]
@@ -231,7 +233,8 @@ def key(findings: Findings) -> list[str]:
     simulated, shown = next(iter(findings.studies)), _bases(findings)
     covers, fails = bar(findings.level, COVERS), bar(findings.level, FAILS)
     others = {
-        "resample": f' "Resampled" figures are of {where(findings, "resample")} instead.',
+        "resample": f' "Resampled" figures are of {where(findings, "resample")} instead. They run '
+        f"a little low, so the interval to use is marked only under {bar(findings.level, HARM)}.",
         "implied": ' "Implied" ones follow from the size of the residuals.',
     }
     return [
@@ -251,9 +254,8 @@ def methods(findings: Findings) -> str:
         return ""
     how, traits = "", findings.traits
     if not findings.assumes_model:
-        unit = (
-            f"each of the {traits.n_clusters:,} clusters" if traits.cluster else "each observation"
-        )
+        count = f"of the {traits.n_clusters:,} " * bool(traits.cluster)
+        unit = f"each {count}{notes.unit(traits)}{'s' * bool(count)}"
         how = (
             " under a probability-matching prior, widened where a jackknife that leaves out "
             f"{unit} gave a wider interval"

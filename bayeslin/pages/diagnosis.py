@@ -99,14 +99,21 @@ def _dispersion(findings: Findings, names: Sequence[str]) -> _Told:
 
 
 def _noise(findings: Findings, names: Sequence[str]) -> _Told:
+    traits = findings.traits
+    usual = "Noise of unequal size" + f", or correlated within {traits.cluster}," * bool(
+        traits.cluster
+    )
     noises = [findings.verdicts[name].evidence.noise for name in names]
     factor = max(each.factor for each in noises if each)
     text = (
-        f"Leaving out each {unit(findings.traits)} in turn shows an error "
+        f"Leaving out each {unit(traits)} in turn shows an error "
         f"{'up to ' * (len(names) > 1)}{factor:.2f} times the model's{_for(findings, names)}. "
-        "Noise of unequal size does that, and so do outliers and a missing term. The recommended "
-        "interval is widened for it."
+        f"{usual} does that, and so do outliers and a missing term. The recommended interval is "
+        "widened for it."
     )
+    if slopes := [traits.slopes[name] for name in names if name in traits.slopes]:
+        line = _model(traits, " + ".join([traits.formula, *slopes]))
+        return text, "If the effect differs between groups, add a random slope", line
     return text, _KEEP, _intervals(findings)
 
 
@@ -125,6 +132,14 @@ def _separated(findings: Findings, names: Sequence[str]) -> _Told:
         "from it. More data, or a merged or dropped predictor, would mend that."
     )
     return text, f"Until then, {_KEEP.lower()}", _intervals(findings)
+
+
+def _unbounded(findings: Findings, names: Sequence[str]) -> _Told:
+    text = (
+        f"The data do not rule out a denominator of zero in {listed(names)}, so no bounded "
+        "interval for it can be trusted, however short the credible or Wald one looks."
+    )
+    return text, "Report the numerator and the denominator apart, or collect more data", ""
 
 
 def _prior(findings: Findings, names: Sequence[str]) -> _Told:
@@ -203,6 +218,7 @@ def _unsettled(findings: Findings, names: Sequence[str]) -> _Told:
 
 CAUSES = {
     "weights": Cause("The rows have sampling weights", "It ignores the design.", _weights),
+    "unbounded": Cause("A denominator may be zero", "Its denominator may be zero.", _unbounded),
     "clusters": Cause("The clusters matter", "It ignores the clusters, which matter.", _clusters),
     "dispersion": Cause(
         "The response is overdispersed", "The response varies more than it allows.", _dispersion
@@ -225,6 +241,9 @@ CAUSES = {
     ),
     "few_clusters": Cause(
         "Too few clusters to tell", "The clusters are too few to confirm or refute that.", _few
+    ),
+    "few_groups": Cause(
+        "Too few groups to check the noise", "The groups are too few to check it.", _few
     ),
     "few_rows": Cause(
         "Too few rows to check the noise", "The rows are too few to check its noise.", _few

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayeslin.pages.document import Picture, picture
 from bayeslin.pages.wording import condition
+from bayeslin.plots.groups import group_effects
 from bayeslin.plots.posteriors import trace
 from bayeslin.plots.sieves import sieve_path, smooth_curve
 from bayeslin.results.checks import Check
@@ -102,6 +103,16 @@ def sieve(appendix: Appendix, plotted: Sequence[str]) -> dict[str, Any] | None:
             for label, curve in appendix.smooths.items()
         },
         "conditions": appendix.sieve.conditions,
+    }
+
+
+def groups(appendix: Appendix, level: float) -> dict[str, Any] | None:
+    if (found := appendix.groups) is None:
+        return None
+    effects = partial(group_effects, found, level=level)
+    return {
+        "table": formatted(found.spread).reset_index().rename(columns=str.capitalize),
+        "picture": drawn(effects, (5.4, 4.6), (1.3, 0.48, 0.24, 0.1)),
     }
 
 

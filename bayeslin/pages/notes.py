@@ -8,7 +8,7 @@ from bayeslin.results.intervals import Estimate
 
 def unit(traits: Traits) -> str:
     """What the jackknife leaves out, one at a time."""
-    return "cluster" if traits.cluster else "row"
+    return "cluster" if traits.cluster else "group" if traits.grouping else "row"
 
 
 def note(found: Estimate, traits: Traits, *, prior: bool) -> str:

@@ -48,6 +48,7 @@ def of(findings: Findings, appendix: Appendix) -> dict[str, Any]:
             "bounds": bounds and {"targets": bounds.summary(), "conditions": bounds.conditions},
             "sieve": sieve
             and {"targets": sieve.summary(), "paths": sieve.paths, "choices": sieve.choices},
+            "groups": appendix.groups and appendix.groups.spread,
             "model": appendix.model,
             "coefficients": [] if appendix.coefficients is None else appendix.coefficients,
             "priors": findings.priors,

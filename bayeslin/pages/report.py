@@ -96,6 +96,7 @@ def page(findings: Findings, appendix: Appendix) -> str:
         truths={truth: condition(findings, truth) for truth in findings.studies},
         mcmc=evidence.mcmc(findings.check, plotted),
         sieve=evidence.sieve(appendix, plotted),
+        groups=evidence.groups(appendix, findings.level),
         theory=evidence.theory(findings.check, appendix),
         facts=evidence.facts(findings, appendix),
         coefficients=evidence.coefficients(appendix),

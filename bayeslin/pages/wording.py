@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bayeslin.pages.notes import unit
 from bayeslin.results.display import percent
 from bayeslin.results.reports import Findings
 from bayeslin.studies.verdicts import Rate
@@ -27,7 +28,7 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 def where(findings: Findings, truth: str) -> str:
     """What a study's data sets are."""
     if truth == "resample":
-        return f"resamples of the {'clusters' if findings.traits.cluster else 'rows'}"
+        return f"resamples of the {unit(findings.traits)}s"
     if truth == "given":
         return "data sets simulated at the given truth"
     if findings.studies[truth].dependence:

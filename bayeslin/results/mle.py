@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayeslin.errors import InputError
 from bayeslin.models.problem import Description
 from bayeslin.models.regression.mle import MleFigures
 from bayeslin.results.display import Card, Displayed
@@ -29,6 +30,13 @@ class Mle(Displayed):
         """The estimated scale and shape. For `gaussian`, sigma^2 is RSS / (rows - coefficients)."""
         return dict(self._figures.scales)
 
+    def groups(self) -> pd.Series:
+        """The random effects' sds and correlations, any scale or shape, and each factor's
+        intraclass correlation. For a `gaussian` response these are REML estimates."""
+        if not self._figures.groups:
+            raise InputError("This model has no random effects. Add a term such as (1 | g).")
+        return pd.Series(self._figures.groups, name="estimate").rename_axis("parameter")
+
     @property
     def dispersion(self) -> float:
         """Pearson's statistic per degree of freedom: near 1 if the variance is as modelled."""
@@ -49,6 +57,8 @@ class Mle(Displayed):
         return list(self._figures.doubts)
 
     def _card(self) -> Card:
-        scales = [f"{name} = {value:.4g}" for name, value in self.scales.items()]
+        scales = [
+            f"{name} = {value:.4g}" for name, value in (self._figures.groups or self.scales).items()
+        ]
         remarks = [*scales, *self._description.remarks, *self.doubts]
         return Card(f"Maximum likelihood: {self._description.title}", self.summary(), remarks)

@@ -50,8 +50,9 @@ class Findings:
         for name, each in self.estimates.items():
             verdict, exists = self.verdicts[name], not np.isnan(each.lower)
             rate = verdict.recommended
+            mean = self.intervals.loc[(name, "credible"), "estimate"]
             rows[name] = {
-                "mean": self.intervals.loc[(name, "credible"), "estimate"],
+                "mean": np.nan if verdict.evidence.unbounded else mean,
                 "estimate": each.estimate,
                 "lower": each.lower,
                 "upper": each.upper,
@@ -85,6 +86,19 @@ class Findings:
 
 
 @dataclass(frozen=True, eq=False)
+class Groups:
+    """The random effects, at the report's level."""
+
+    spread: pd.DataFrame
+    """As `Fit.groups` gives it."""
+    effects: pd.DataFrame
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """What `plots.group_effects` asks of a fit."""
+        return self.effects
+
+
+@dataclass(frozen=True, eq=False)
 class Appendix:
     """What only the page and the JSON show. A model may have none but the versions."""
 
@@ -96,3 +110,4 @@ class Appendix:
     sieve: SieveDiagnostics | None = None
     smooths: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The first few smooths' curves, as `Fit.smooth` gives them."""
+    groups: Groups | None = None

@@ -57,6 +57,7 @@ class Observed:
                 *(self.level, self.traits, own[target], others.get(target, {})),
                 *(found, dependence, pull, units),
                 separated=self.jackknife is not None and bool(np.isnan(wald["estimate"])),
+                unbounded=bool(np.isinf(self.intervals.loc[target, "lower"]).any()),
             )
         return out
 

@@ -20,8 +20,8 @@ FALSE_ALARM = 0.025
 """The chance that a right model is called wrong, over all its targets together."""
 FEWEST = 20
 """Replicates, below which the ratio's spread is not known."""
-_ANCHOR = 0.95
-"""Quantiles beyond this are too noisy to read off, and are extrapolated as a normal's."""
+_BEYOND = 10
+"""A quantile with fewer replicates above it is too noisy, and is extrapolated as a normal's."""
 
 type Quantiles = Callable[[float], float]
 """Of the logarithm of a ratio, under a right model."""
@@ -60,12 +60,13 @@ def simulated(ratios: Floats) -> Quantiles | None:
     logs = np.log(ratios[np.isfinite(ratios) & (ratios > 0)])
     if len(logs) < FEWEST:
         return None
-    middle, high = np.quantile(logs, [0.5, _ANCHOR])
+    anchor = max(1 - _BEYOND / len(logs), 0.9)
+    middle, high = np.quantile(logs, [0.5, anchor])
 
     def quantile(share: float) -> float:
-        if share <= _ANCHOR:
+        if share <= anchor:
             return float(np.quantile(logs, share))
-        return float(middle + (high - middle) * ndtri(share) / ndtri(_ANCHOR))
+        return float(middle + (high - middle) * ndtri(share) / ndtri(anchor))
 
     return quantile
 

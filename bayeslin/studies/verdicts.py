@@ -105,6 +105,8 @@ class Evidence:
     units: float = np.inf
     """How many rows or clusters the target rests on: the jackknife's degrees of freedom."""
     separated: bool = False
+    unbounded: bool = False
+    """Whether the data allow a pole of the target, which a simulation at the estimate may miss."""
 
 
 @dataclass(frozen=True)
@@ -137,15 +139,15 @@ def judge(evidence: Evidence) -> Verdict:
     implied = implied_miss(noise.factor, evidence.level) if noise and noise.excess else 0.0
     wrong = implied > COVERS * nominal
     # Resampling is pessimistic with few rows for each parameter, so it needs a second witness,
-    # unless it is the only study that knows of the clusters.
+    # unless it is the only study that knows of the clusters, or of how the rows were sampled.
     blind = evidence.traits.ignores_clusters and not dependence
     sparse = _too_sparse(evidence)
-    resampled = evidence.resampled if (wrong or blind) and not sparse else {}
+    needed = wrong or blind or evidence.traits.sampling_weights
+    resampled = evidence.resampled if needed and not sparse else {}
     rates = resampled or ({} if blind else evidence.simulated)
 
-    if evidence.separated or evidence.simulated["credible"].failed > MOST_UNFITTED:
-        cause = "separated" if evidence.separated else "unfitted"
-        found = "unchecked", cause, rates.get("credible", Rate()), True
+    if obstacle := _obstacle(evidence):
+        found = "unchecked", obstacle, rates.get("credible", Rate()), True
     elif wrong:
         found = _under_wrong_model(evidence, resampled.get("credible", Rate(implied, 0, "implied")))
     else:
@@ -154,11 +156,13 @@ def judge(evidence: Evidence) -> Verdict:
 
     recommended = rates.get("recommended", Rate())
     undecided = set() if settled else {rate.basis}
-    if recommended.most >= FAILS * nominal and recommended.least <= COVERS * nominal:
+    # Resamples put a sound recommended interval under 92.5% in up to a third of small data sets.
+    fine, limit = (HARM, HARM) if resampled else (COVERS, FAILS)
+    if recommended.most >= limit * nominal and recommended.least <= fine * nominal:
         undecided.add(recommended.basis)
     unused = Rate() if resampled else evidence.resampled.get("credible", Rate())
     set_aside = ("sparse" if sparse else "unconfirmed") * (unused.miss > COVERS * nominal)
-    low = recommended.is_short(nominal, FAILS)
+    low = recommended.is_short(nominal, limit)
     return Verdict(
         credible, cause, rate, recommended, low, wrong, set_aside, frozenset(undecided), evidence
     )
@@ -166,6 +170,15 @@ def judge(evidence: Evidence) -> Verdict:
 
 type _Found = tuple[str, str, Rate, bool]
 """The verdict, its cause, the rate behind it, and whether it is settled."""
+
+
+def _obstacle(evidence: Evidence) -> str:
+    """Why the simulation itself says little."""
+    if evidence.separated:
+        return "separated"
+    if evidence.unbounded:
+        return "unbounded"
+    return "unfitted" * (evidence.simulated["credible"].failed > MOST_UNFITTED)
 
 
 def _under_wrong_model(evidence: Evidence, rate: Rate) -> _Found:
@@ -220,11 +233,12 @@ def _doubt(evidence: Evidence) -> str:
     if evidence.pull.worst_miss(evidence.level) > harm:
         return "prior"
     if not implied_miss(noise.most, evidence.level) <= harm:
-        return "few_clusters" if traits.cluster else "few_rows"
+        return "few_clusters" if traits.cluster else "few_groups" if traits.grouping else "few_rows"
     return ""
 
 
 def _too_sparse(evidence: Evidence) -> bool:
     """Whether so few rows or clusters bear on the target that resamples often lose them."""
     lost = evidence.resampled.get("recommended", Rate()).failed > (1 - evidence.level) / 2
-    return lost or bool(evidence.traits.cluster and evidence.units < FEWEST_UNITS)
+    grouped = evidence.traits.cluster or evidence.traits.grouping
+    return lost or bool(grouped and evidence.units < FEWEST_UNITS)

@@ -191,3 +191,31 @@ def test_no_report_is_made_from_draws_that_are_not_finite():
     broken = replace(fitted, fits=replace(fitted.fits, chains={0: Chains(draws, {})}))
     with pytest.raises(bl.InputError, match="not finite"):
         bl.report(replace(fit, _fitted=broken))
+
+
+def test_a_denominator_that_may_be_zero_bounds_nothing():
+    model, _ = regression("gaussian", n=300, slopes=(0.0,), seed=2)
+    report = report_on(model.with_data(model.data, target=bl.derived("1 / x0", name="r")), 40)
+    row = report.summary().loc["r"]
+    assert row[["lower", "upper", "credible"]].tolist() == [-np.inf, np.inf, "unchecked"]
+    assert "no bounds on r" in report.to_html()
+
+
+def test_a_target_that_is_a_ratio_is_not_exponentiated_again():
+    model, _ = regression("poisson", slopes=(0.5,))
+    table = model.data.assign(x0=lambda each: 1 * (each["x0"] > 0))
+    report = report_on(model.with_data(table, target=["x0", bl.effect("x0", scale="ratio")]), 20)
+    assert list(report.ratios().index) == ["x0"]
+    ratios = report.summary()["estimate"].iloc[1], report.ratios()["ratio"].item()
+    assert ratios[0] == pytest.approx(ratios[1], rel=0.02)
+
+
+def test_slopes_that_differ_between_groups_call_for_a_random_slope():
+    rng = np.random.default_rng(0)
+    group, x = np.repeat(np.arange(25), 8), rng.normal(size=200)
+    level, slope = rng.normal(size=(2, 25))[:, group]
+    data = {"g": group, "x": x, "y": level + slope * x + rng.normal(size=200)}
+    report = report_on(bl.Model("y ~ x + (1 | g)", data), 100)
+    assert report.summary()["credible"].item() == "fails"
+    assert eval(diagnosis(report)["line"], {"bl": bl, "data": data}).formula.endswith("(0 + x | g)")
+    assert report.to_dict()["groups"][0]["median"] == report.fit.groups()["median"].iloc[0]

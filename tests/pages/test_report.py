@@ -96,7 +96,7 @@ def test_nuts_draws_are_shown_against_theory(own):
     ("verdicts", "words"),
     [
         (["covers"] * 5, "credible interval covers too."),
-        (["fails"] * 5, "credible interval fails for all targets."),
+        (["fails"] * 5, "credible interval fails for every target."),
         (
             ["covers", "fails", "unchecked", "fails", "borderline"],
             "covers for 1 of 5 targets, fails for 2, is borderline for 1 and could not be checked",

@@ -74,6 +74,9 @@ def test_resampling_condemns_only_with_a_second_witness():
     alone, confirmed = (judge(evidence(resampled=low, noise=each)) for each in (QUIET, LOUD))
     assert (alone.credible, alone.low, alone.set_aside) == ("covers", False, "unconfirmed")
     assert (confirmed.credible, confirmed.low, confirmed.set_aside) == ("fails", True, "")
+    mild = judge(evidence(resampled=rates(0.15, "resample", recommended=0.085), noise=LOUD))
+    assert not mild.low
+    assert judge(evidence(simulated=rates(0.05, recommended=0.085))).low
     lossy = judge(evidence(resampled=rates(0.15, "resample", 0.003, 0.12, 0.1), noise=LOUD))
     assert (lossy.low, lossy.set_aside) == (False, "sparse")
 

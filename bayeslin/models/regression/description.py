@@ -32,6 +32,8 @@ def priors(spec: Specification, fallback: bool = False) -> dict[str, str]:
         out[", ".join(names) if len(groups) > 1 else "coefficients"] = text
     if prior.jeffreys:
         out["coefficients"] = "Jeffreys"
+    if prior.matching:
+        out["coefficients"] = f"probability-matching for {spec.targets.names[0]}"
     if fallback:
         out["separated directions"] = "normal on the separated rows' predictor, with sd 2.5 to 5"
     for smooth in spec.smooths:
@@ -52,7 +54,7 @@ def priors(spec: Specification, fallback: bool = False) -> dict[str, str]:
 
 def remarks(spec: Specification) -> list[str]:
     """What was done to the table that the formula does not show."""
-    design, out = spec.design, []
+    design, out = spec.design, list(spec.targets.remarks)
     if design.event is not None:
         out.append(f"The event is {design.response} = {design.event}.")
     if design.n_dropped:
@@ -104,6 +106,23 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
         own_prior=bool(spec.prior.coefficients),
         smooths=bool(spec.smooths),
         fixed_variance=family.plain and not (family.free or bernoulli),
+        grouping=design.groups[0].factor if design.groups else "",
         takes_groups=family.takes_groups
         and not (design.absorbed or design.sampling_weights_column),
+        slopes=_slopes(design),
     )
+
+
+def _slopes(design: Design) -> dict[str, str]:
+    """The random slope that each plain column could be given, on the first grouping factor."""
+    if not design.groups:
+        return {}
+    group = design.groups[0]
+    taken = {name for each in design.groups if each.factor == group.factor for name in each.names}
+    _, first = np.unique(group.codes, return_index=True)
+    return {
+        name: f"(0 + {name} | {group.factor})"
+        for name, column in zip(design.names, design.x.T, strict=True)
+        if name in design.table and name not in taken and f"{name}{group.factor}".isidentifier()
+        if (column != column[first][group.codes]).any()
+    }
