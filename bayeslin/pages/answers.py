@@ -230,20 +230,26 @@ def set_aside(findings: Findings) -> list[str]:
 
 def key(findings: Findings) -> list[str]:
     """How to read the opening table."""
-    simulated, shown = next(iter(findings.studies)), _bases(findings)
-    covers, fails = bar(findings.level, COVERS), bar(findings.level, FAILS)
-    others = {
-        "resample": f' "Resampled" figures are of {where(findings, "resample")} instead. They run '
-        f"a little low, so the interval to use is marked only under {bar(findings.level, HARM)}.",
-        "implied": ' "Implied" ones follow from the size of the residuals.',
-    }
+    shown, level = _bases(findings), findings.level
+    first, *others = [truth for truth in findings.studies if truth in shown] or ["implied"]
+    sets = "repeated data sets" if first == "implied" else where(findings, first)
+    said = [
+        f"Coverage is the share of {sets} in which an interval held the true value, ± its Monte "
+        "Carlo error (MCSE).",
+        *(f'"Resampled" figures are of {where(findings, truth)} instead.' for truth in others),
+    ]
+    if "resample" in shown:
+        said.append(
+            "Resampling errs low, so there the interval to use is flagged only under "
+            f"{bar(level, HARM)}."
+        )
+    if "implied" in shown:
+        said.append('"Implied" figures follow from the size of the residuals.')
     return [
-        f"Coverage is the share of {where(findings, simulated)} in which an interval held the "
-        "true value, ± its Monte Carlo error (MCSE)."
-        + "".join(text for basis, text in others.items() if basis in shown),
-        f"The credible interval is the posterior's own. It covers at {covers} or more, fails at "
-        f"{fails} or less, is borderline between them or within two MCSE, and is unchecked if the "
-        "data cannot test what it assumes.",
+        *said,
+        f"The credible interval is the posterior's own. It covers at {bar(level, COVERS)} or more, "
+        f"fails at {bar(level, FAILS)} or less, is borderline between them or within two MCSE, and "
+        "is unchecked if the data cannot test what it assumes.",
     ]
 
 

@@ -15,8 +15,8 @@ def judged(summary: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]
     """Each method's and interval's row of lowest coverage, and the verdict on all its rows."""
     rows = summary[["method", "interval", "coverage"]].assign(
         verdict=[
-            Rate(1 - coverage, mcse).verdict(1 - level)
-            for coverage, mcse in zip(summary["coverage"], summary["mcse"], strict=True)
+            Rate(1 - coverage, mcse, replicates=count).verdict(1 - level)
+            for coverage, mcse, count in summary[["coverage", "mcse", "replicates"]].to_numpy()
         ]
     )
     groups = rows.groupby(["method", "interval"], sort=False)

@@ -33,9 +33,8 @@ def where(findings: Findings, truth: str) -> str:
         return "data sets simulated at the given truth"
     if findings.studies[truth].dependence:
         return "data sets simulated from the model with cluster effects added"
-    return "data sets simulated from the model" + ", which has no clusters," * (
-        findings.traits.ignores_clusters
-    )
+    blind = findings.traits.ignores_clusters
+    return f"data sets simulated {'with independent rows' if blind else 'from the model'}"
 
 
 def condition(findings: Findings, truth: str) -> str:
@@ -52,7 +51,7 @@ def measured(findings: Findings, rate: Rate) -> str:
     """To follow "covers"."""
     if rate.basis == "implied":
         return f"{implied(findings, rate)}, going by the size of the residuals"
-    return f"{percent(rate.coverage, rate.mcse)} of {where(findings, rate.basis).rstrip(',')}"
+    return f"{percent(rate.coverage, rate.mcse)} of {where(findings, rate.basis)}"
 
 
 def implied(findings: Findings, rate: Rate) -> str:

@@ -82,6 +82,8 @@ def _rates(replicates: pd.DataFrame | None, truth: str) -> dict[str, dict[str, R
     out: dict[str, dict[str, Rate]] = {}
     if replicates is not None:
         for row in summarise(replicates, ["target", "interval"]).itertuples():
-            rate = Rate(1 - row.coverage, row.mcse, truth, row.failed / row.replicates)
+            rate = Rate(
+                1 - row.coverage, row.mcse, truth, row.failed / row.replicates, row.replicates
+            )
             out.setdefault(row.target, {})[row.interval] = rate
     return out

@@ -19,6 +19,8 @@ HARM = 2.0
 """What the data must rule out before an interval is vouched for: for a 95% interval, 90%."""
 ERRORS = 2
 """A rate is on one side of a threshold once it is this many MCSE away."""
+FEWEST_MISSES = 10
+"""A study that expects fewer at the threshold cannot vouch: a lucky run shrinks its own MCSE."""
 MOST_UNFITTED = 0.1
 """A study with a larger share of replicates that have no posterior says little of coverage."""
 FEWEST_UNITS = 10
@@ -40,6 +42,7 @@ class Rate:
     """A study's truth, or `implied` by the jackknife's error; empty if it was not measured."""
     failed: float = 0.0
     """The share of replicates that gave no interval. They are among the misses."""
+    replicates: float = np.inf
 
     @property
     def coverage(self) -> float:
@@ -55,7 +58,7 @@ class Rate:
 
     def verdict(self, nominal: float) -> str:
         """By this rate alone."""
-        if self.most <= COVERS * nominal:
+        if self.most <= COVERS * nominal and self.replicates * COVERS * nominal >= FEWEST_MISSES:
             return "covers"
         return "fails" if self.least >= FAILS * nominal else "borderline"
 

@@ -10,7 +10,7 @@ def scenario(rng, spread):
 
 def test_the_page_states_its_conclusion_and_defines_its_intervals(tmp_path):
     methods = {"ols": "y ~ x", "vast": lambda table: {"x": (-99.0, 99.0)}}
-    study = bl.study(scenario, {"spread": [0, 1]}, methods, replicates=100, seed=1, n_jobs=1)
+    study = bl.study(scenario, {"spread": [1, 2]}, methods, replicates=160, seed=1, n_jobs=1)
     study.save(tmp_path / "study.html")
     page = BeautifulSoup((tmp_path / "study.html").read_text("utf-8"), "html.parser")
     lead = page.select_one(".lead").text

@@ -64,6 +64,10 @@ def test_what_the_simulation_cannot_see(changes, verdict, cause):
     assert (found.credible, found.cause) == (verdict, cause)
 
 
+def test_a_short_run_with_no_miss_vouches_for_nothing():
+    assert Rate(0, 0.024, replicates=40).verdict(0.05) == "borderline"
+
+
 def test_independent_rows_measure_nothing_for_a_model_with_clusters():
     found = judge(evidence(traits=CLUSTERED))
     assert np.isnan([found.rate.miss, found.recommended.miss]).all()

@@ -59,6 +59,8 @@ def with_cluster_effects(source: Simulated, solution: Solution) -> Simulated:
     spec, design = source.spec, source.spec.design
     if design.clusters is None or not spec.family.plain or design.groups or design.absorbed:
         return source
+    if has_cluster_dummies(solution):  # they would take up the effects, and change the truth
+        return source
     weight = spec.family.expected_information(source.predictor, source.scales)
     weight = weight * (1 if design.trials is None else design.trials)
     columns = solution.estimate.space.columns.t * np.sqrt(weight)
@@ -70,6 +72,16 @@ def with_cluster_effects(source: Simulated, solution: Solution) -> Simulated:
         Dependence(float(correlations.mean()), evident),
         source,
     )
+
+
+def has_cluster_dummies(solution: Solution) -> bool:
+    """Whether the design's columns can give each cluster a level of its own."""
+    clusters, t = solution.spec.design.clusters, solution.estimate.space.columns.t
+    if clusters is None or len(t) < solution.spec.n_clusters:
+        return False
+    totals = np.array([np.bincount(clusters, column) for column in t])
+    explained = np.vecdot(totals, np.linalg.solve(t @ t.T, totals), axis=0)
+    return bool(np.allclose(explained, np.bincount(clusters)))
 
 
 def correlation_posterior(x: Floats, residuals: Floats, clusters: Ints) -> tuple[Floats, bool]:

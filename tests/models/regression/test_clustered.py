@@ -64,3 +64,11 @@ def test_a_table_of_frequencies_gets_cluster_effects_too():
     table = {"g": group, "x": group % 2, "y": [0, 1] * 12, "n": counts}
     model = bl.Model("y ~ x", table, family="binomial", weights="n", cluster="g")
     assert bl.coverage(model, replicates=5, n_jobs=1).dependence.evident
+
+
+def test_a_dummy_for_each_cluster_rules_out_cluster_effects():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(12), 10)
+    table = {"g": group, "h": group % 11, "x": rng.normal(size=120), "y": rng.normal(size=120)}
+    for formula, added in {"y ~ x + C(g)": False, "y ~ x + C(h)": True}.items():
+        model = bl.Model(formula, table, cluster="g", target="x")
+        assert bool(bl.coverage(model, replicates=2, n_jobs=1).dependence) == added
