@@ -19,7 +19,7 @@ from bayeslin.inference.nuts import Chains
 from bayeslin.models.problem import Description, Problem, Source, Truth
 from bayeslin.models.regression import description, doubts
 from bayeslin.models.regression.checking import check_input
-from bayeslin.models.regression.clustered import with_cluster_effects
+from bayeslin.models.regression.clustered import has_cluster_dummies, with_cluster_effects
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.fitted.idata import check_draws
 from bayeslin.models.regression.mle import MleFigures, mle_figures
@@ -163,6 +163,8 @@ class Regression(Problem[Sample]):
         spec, coefficients = self.spec, self.solution.estimate.space.columns.p
         if 0 < spec.n_clusters < CLUSTERS:
             return f"there are only {spec.n_clusters} clusters, and it needs {CLUSTERS}"
+        if has_cluster_dummies(self.solution):  # each is drawn along with its cluster
+            coefficients -= spec.n_clusters - 1
         if spec.n_obs < ROWS_PER_COEFFICIENT * coefficients:
             return (
                 f"there are only {spec.n_obs / coefficients:.1f} rows per coefficient, and it "
