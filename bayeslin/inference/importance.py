@@ -32,8 +32,8 @@ def by_weights(
         while drawn.efficiency > 0.005:
             marginals = Marginals.of_draws(targets.value(drawn.draws), drawn.weights)
             error = np.sqrt((marginals.error**2).mean())
-            if error <= effort.tolerance or drawn.pairs >= most:
-                if error <= WORST_ERROR and drawn.trustworthy():
+            if not error > effort.tolerance or drawn.pairs >= most:  # NaN: a target is undefined
+                if not error > WORST_ERROR and drawn.trustworthy():
                     return marginals
                 break
             wanted = min(1.2 * drawn.pairs * (error / effort.tolerance) ** 2, most)

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.targets import Targets
+from bayeslin.targets.base import where_defined
 
 SCORES = np.linspace(-4, 4, 33)
 """The table holds the quantiles at Phi(SCORES). In these terms a Gaussian is a straight line."""
@@ -38,6 +39,7 @@ class Marginals:
         """A batch of one. Give normalised importance `weights`, or a chain's tail `ess`."""
         if weights is None:
             weights = np.full(len(draws), 1 / len(draws))
+        draws = where_defined(draws)
         mean = weights @ draws
         centred = (draws - mean).T
         covariance = (centred * weights) @ centred.T

@@ -49,7 +49,8 @@ def model_columns(problem: Regression, engine: str, trial: Trial, tv: bool) -> C
     if trial.truth.keys().isdisjoint(names):
         raise _no_target(names, trial.truth)
     rngs, method = trial.rngs(), ModelMethod(problem, engine)
-    trial = replace(trial, data=problem.spec.sample, rngs=lambda: rngs)
+    truth = problem.targets.from_units(trial.truth)
+    trial = replace(trial, data=problem.spec.sample, rngs=lambda: rngs, truth=truth)
     fits = method.fit(trial)
     columns = method.columns(fits, trial)
     if tv:
