@@ -1,6 +1,7 @@
 """Fits at every size of one smooth, from a single factorisation."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from bayeslin.models.regression.specification import Specification
 
 JITTER = 1e-11
 """Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
+_TIED, _SPARE = 0.75, 10
+"""Ties are looked into if at most this share of z's values are distinct, and a smooth at its
+largest leaves this many degrees of freedom between them."""
+_BEYOND_CHANCE = 3.0
+"""In standard deviations of a mean square."""
+_REPEATED = 0.5
+"""A column with less than this share of its residual variance within ties is repeated in them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +51,13 @@ class Nested:
     unevenness: Floats
     """(batch, sizes - 1): the residual variance where each term is large, over its average."""
     inflation: Floats
-    """(batch, targets): how far unequal weights raise the chance variance of a target column's
-    components along the terms, above that column's residual variance. At least 1."""
+    """(batch, targets): how far unequal weights, or repeated rows, raise the chance variance of a
+    target column's components along the terms, above its residual variance. At least 1."""
     dispersion: Floats
     """(batch,): the residual variance at the largest size."""
     freedom: Floats
+    shared: Floats
+    """(batch,): how far what rows with one z share raises the chance variance of `effects`."""
 
 
 def held_sizes(spec: Specification) -> list[int]:
@@ -109,9 +119,19 @@ def nested_fits(
 
     loadings = space.project(spec.targets.weights)[:, order] @ whiten.mT
     reach = space.columns.t[last].T ** 2
-    inflation: Floats = np.ones((1, loadings.shape[1]))
-    if not spec.family.flat_information:
-        inflation = _inflation(working, space.columns.t[order], whiten, loadings, top)
+    inflation, shared = np.ones((1, loadings.shape[1])), np.ones(1)
+    ties = _Ties.of(spec.design.smooths[which].values, top)
+    if ties or not spec.family.flat_information:
+        columns = space.columns.t[order]
+        own, leverage = loadings @ whiten @ columns, _leverage(working, columns, whiten[:, first:])
+        if not spec.family.flat_information:
+            inflation = _inflation(working, own, leverage)
+    if ties:
+        residual = working.residual - np.vecmat(explained, whiten) @ columns
+        shared = ties.excess(residual[:, None], working.w, freedom)[0][:, 0]
+        # A target that varies within ties gains from any term that absorbs what they share.
+        excess, within = ties.excess(own, working.w, freedom, leverage)
+        inflation = np.maximum(inflation, np.where(within < _REPEATED, excess, 1))
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
         estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],
@@ -121,21 +141,67 @@ def nested_fits(
         inflation=inflation,
         dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
         freedom=freedom,
+        shared=shared,
     )
 
 
-def _inflation(
-    working: Working, columns: Floats, whiten: Floats, loadings: Floats, top: int
-) -> Floats:
-    """Each target column's weighted squared residual, averaged by the rows' leverage on the last
-    `top` terms, over its plain average.
+@dataclass(frozen=True, eq=False)
+class _Ties:
+    """Rows with one value of z, such as a subject's visits, can share noise. Judged against the
+    noise of single rows, it would pass for signal at every frequency."""
+
+    order: Ints
+    starts: Ints
+    top: int
+
+    @classmethod
+    def of(cls, z: Floats, top: int) -> Self | None:
+        order = np.argsort(z, kind="stable")
+        starts = np.flatnonzero(np.diff(z[order], prepend=-np.inf))
+        return cls(order, starts, top) if top + _SPARE < len(starts) <= _TIED * len(z) else None
+
+    def excess(
+        self, residual: Floats, w: Floats, freedom: Floats, leverage: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """For (batch, columns, rows) residuals: the mean square between ties over the overall one,
+        or 1 where chance explains it; and the share of their sum of squares that lies within.
+
+        `leverage` is given if the weights are not the residuals' precisions: see `_inflation`.
+        """
+        weighted = residual * w[:, None]
+        mass, total = self._sums(w[:, None]), np.vecdot(weighted, residual) + 1e-300
+        squares = (self._sums(weighted) / (mass + 1e-300)) ** 2
+        between = np.vecdot(squares, mass) / total
+        spare = np.maximum((mass > 0).sum(axis=-1) - 1 - self.top, 1)
+        ratio = between * freedom[:, None] / spare
+        beyond = (ratio > 1 + _BEYOND_CHANCE * np.sqrt(2 / spare)) & (spare >= _SPARE)
+        if leverage is not None:
+            heavy = squares.sum(axis=-1) * np.vecdot(mass, self._sums(leverage[:, None]))
+            ratio = np.maximum(ratio, heavy / total * freedom[:, None] / spare)
+        return np.where(beyond, ratio, 1), 1 - between
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values.take(self.order, -1), self.starts, axis=-1)
+
+
+def _leverage(working: Working, columns: Floats, whiten: Floats) -> Floats:
+    """Each row's share of the leverage on the terms that these rows of `whiten` make."""
+    single = columns.astype(np.float32)
+    # A member at a time, because all of them would take batch x terms x rows of memory.
+    terms = (
+        rows @ single
+        for rows in (whiten * np.sqrt(working.w.sum(axis=1))[:, None, None]).astype(np.float32)
+    )
+    leverage = working.w * [np.einsum("jn,jn->n", each, each) for each in terms]
+    return leverage / (leverage.sum(axis=1, keepdims=True) + 1e-300)
+
+
+def _inflation(working: Working, residual: Floats, leverage: Floats) -> Floats:
+    """Each target column's weighted squared residual, averaged by leverage, over its plain average.
 
     The weights are the response's precisions, not that column's. Where they vary at a given z, as
     a Poisson mean does with the target, heavy rows have both more leverage and larger residuals.
     """
-    each = working.w / np.maximum(working.frequency, 1)
-    squares = working.w[:, None] * (loadings @ whiten @ columns) ** 2
-    # A member at a time, because all of them would take batch x terms x rows of memory.
-    leverage = each * [((rows[-top:] @ columns) ** 2).sum(axis=0) for rows in whiten]
-    heavy = np.matvec(squares, leverage) / top
+    squares = working.w[:, None] * residual**2
+    heavy = np.matvec(squares, leverage / np.maximum(working.frequency, 1))
     return np.maximum(heavy * working.rows[:, None] / (squares.sum(axis=-1) + 1e-300), 1)

@@ -127,6 +127,19 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
     return Sizing(reduced, np.minimum(unshrunk, reduced), capped | (reduced < sizes))
 
 
+def overdispersion(spec: Specification) -> float:
+    """How far the noise that the smooths' terms were judged against exceeds the model's own."""
+    if not spec.smooths:
+        return 1.0
+    held = held_sizes(spec)
+    working, largest = linearise(spec, spec.sample, held), 1.0
+    for which, smooth in enumerate(spec.smooths):
+        fits = nested_fits(spec, working, held, which, max(smooth.cap, held[which]))
+        unmodelled = 1 if spec.family.parameters else fits.dispersion[0]
+        largest = max(largest, float(unmodelled * fits.shared[0]))
+    return largest
+
+
 def size_by(rule: str, spec: Specification, fits: Nested, rows: Floats) -> Ints:
     """Each member's size under `rule`, before any cap."""
     if rule == "akaike":
@@ -159,7 +172,7 @@ def _for_response(fits: Nested, penalty: Floats) -> Ints:
     Otherwise a few wild rows in a tail of z would send the size to the cap.
     """
     noise = np.where(fits.unevenness > 2, fits.unevenness, 1)
-    return _akaike(fits.effects / np.sqrt(noise), fits.dispersion * penalty)
+    return _akaike(fits.effects / np.sqrt(noise), fits.dispersion * fits.shared * penalty)
 
 
 def _for_targets(spec: Specification, fits: Nested, penalty: Floats) -> Ints:
