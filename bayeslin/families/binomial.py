@@ -32,6 +32,12 @@ class Binomial(Family):
         success, failure, _ = self._logs(eta)
         return y * success + (1 - y) * failure
 
+    def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
+        if isinstance(self.link, Logit):
+            return y - expit(eta)
+        up, down = self._hazards(eta)
+        return y * up - (1 - y) * down
+
     def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if isinstance(self.link, Logit):
             mu = expit(eta)

@@ -24,10 +24,17 @@ class Gamma(Family):
         kernel = np.vecdot(np.log(ratio) - (ratio - 1), w)
         return k * kernel + w.sum(axis=-1) * (k * np.log(k) - k - gammaln(k))
 
-    def _derivatives(self, y: Floats, eta: Floats, shape: Floats) -> Derivatives:
+    def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
+        return values[0] * self._excess(y, eta)[0]
+
+    def _excess(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats | float]:
+        """The score per unit of shape; the response over its mean; and d log mean / d eta."""
         mu = self.link.inverse(eta)
-        ratio, growth = y / mu, self.link.slope(eta) / mu
-        excess = (ratio - 1) * growth
+        ratio, growth = y / mu, 1.0 if self.flat_information else self.link.slope(eta) / mu
+        return (ratio - 1) * growth, ratio, growth
+
+    def _derivatives(self, y: Floats, eta: Floats, shape: Floats) -> Derivatives:
+        excess, ratio, growth = self._excess(y, eta)
         curve = ratio * growth**2 - excess * (self.link.curvature(eta) - growth)
         return Derivatives(
             [shape * excess, np.log(ratio) - (ratio - 1) + (np.log(shape) - digamma(shape))],

@@ -36,6 +36,10 @@ class Location(Family):
         r *= (1 / sigma).astype(r.dtype)
         return self._log_noise(r, w, *shapes) - w.sum(axis=-1) * np.log(sigma[..., 0])
 
+    def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
+        unit = 1 / values[0]
+        return self._influence((y - eta) * unit, *values[1:])[0] * unit
+
     def _derivatives(self, y: Floats, eta: Floats, sigma: Floats, *shapes: Floats) -> Derivatives:
         unit = 1 / sigma
         r = (y - eta) * unit

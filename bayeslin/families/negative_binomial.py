@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlogy, zeta
+from scipy.special import digamma, gammaln, xlogy
 
 from bayeslin.arrays import Floats
 from bayeslin.families.base import Derivatives, Parameter, Simulator, weighted_mean
@@ -20,13 +20,13 @@ class NegativeBinomial(Counts):
         odds = eta - np.log(shape).astype(eta.dtype)
         soft = softplus(odds)
         kernel = np.vecdot(odds - soft, w * y) - shape[..., 0] * np.vecdot(soft, w)
-        if y.ndim == 1 and y.max() < len(y):  # many draws, one response: sum by count
-            w = np.bincount(y.astype(np.intp), w)
-            y = np.arange(len(w), dtype=float)
-        return kernel + np.vecdot(_rise(gammaln, y, shape), w)
+        return kernel + _log_rising(y, w, shape)
 
     def _kernel(self, y: Floats, eta: Floats, shape: Floats) -> Floats:
         return y * eta - (y + shape) * softplus(eta - np.log(shape))
+
+    def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
+        return y - (y + values[0]) * expit(eta - np.log(values[0]))
 
     def _derivatives(self, y: Floats, eta: Floats, shape: Floats) -> Derivatives:
         odds = eta - np.log(shape)
@@ -60,15 +60,43 @@ class NegativeBinomial(Counts):
 
 
 def _trigamma(x: Floats) -> Floats:
-    return zeta(2, x)
+    """SciPy's takes 20 times as long. The series is good to 1e-11 once x is moved up by 8."""
+    u = 1 / (x + 8)
+    v = u * u
+    tail = u + v * (1 / 2 + u * (1 / 6 + v * (-1 / 30 + v * (1 / 42 - v / 30))))
+    return tail + sum(1 / (x + k) ** 2 for k in range(8))
+
+
+_STEPS: dict[Any, Callable[[Floats], Floats]] = {
+    gammaln: np.log,
+    digamma: np.reciprocal,
+    _trigamma: lambda x: -1 / (x * x),
+}
+"""How much each function rises from x to x + 1."""
+_STEPS_PER_CALL = 5
+"""About how many such steps cost as much as the function itself."""
+
+
+def _log_rising(y: Floats, w: Floats, shape: Floats) -> Floats:
+    """The weighted sum over rows of log Gamma(y + shape) - log Gamma(shape)."""
+    size = int(y.max()) + 1
+    if size >= _STEPS_PER_CALL * y.shape[-1]:
+        return np.vecdot(_rise(gammaln, y, shape), w)
+    # Many draws share each response, so its rows are first summed by count.
+    y, w = np.broadcast_arrays(y, w)
+    starts = np.arange(0, y.size // y.shape[-1] * size, size).reshape(*y.shape[:-1], 1)
+    totals = np.bincount((starts + y.astype(np.intp)).ravel(), w.ravel(), starts.size * size)
+    above = totals.reshape(*y.shape[:-1], size)[..., :0:-1].cumsum(axis=-1)[..., ::-1]
+    return np.vecdot(np.log(np.arange(size - 1) + shape), above)
 
 
 def _rise(function: Callable[[Floats], Floats], y: Floats, shape: Floats) -> Floats:
     """function(y + shape) - function(shape), looked up by count where counts repeat."""
     shape = shape.astype(float, copy=False)
     size = int(y.max()) + 1
-    if size >= y.shape[-1]:
+    if size >= _STEPS_PER_CALL * y.shape[-1]:
         return function(y + shape) - function(shape)
-    table = function(np.arange(size) + shape) - function(shape)
+    table = np.zeros((*shape.shape[:-1], size))
+    np.cumsum(_STEPS[function](np.arange(size - 1) + shape), axis=-1, out=table[..., 1:])
     starts = np.arange(0, table.size, size).reshape(shape.shape)
     return table.take(starts + y.astype(np.intp))

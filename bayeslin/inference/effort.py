@@ -16,6 +16,10 @@ class Effort:
     """Further starting points, where the likelihood can have several modes."""
     pairs: int
     """The most antithetic pairs of draws."""
+    uneven: float = 3.0
+    """The variance of the weights beyond which moments are not taken from them."""
+    binned: bool = False
+    """Whether a table may come from binned draws, which are coarse beyond the 99.9% interval."""
     chains: int = 4
     draws: int = 1000
     tune: int = 300
@@ -29,4 +33,6 @@ class Effort:
 
 
 FIT = Effort(tolerance=0.01, skewness=0.15, starts=40, pairs=2**17)
-REPLICATE = Effort(0.04, skewness=0.35, starts=3, pairs=2**15, chains=2, draws=500, cores=1)
+REPLICATE = Effort(
+    0.04, 0.35, starts=3, pairs=2**15, uneven=100, binned=True, chains=2, draws=500, cores=1
+)

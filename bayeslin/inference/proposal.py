@@ -39,10 +39,10 @@ def spherical(
     z = rng.standard_normal((pairs, dimension))
     if math.isfinite(df):
         z *= np.sqrt(df / rng.chisquare(df, (pairs, 1)))
-    return z, _log_spherical(np.vecdot(z, z), dimension, df)
+    return z, log_spherical(np.vecdot(z, z), dimension, df)
 
 
-def _log_spherical(squares: Floats, dimension: int, df: float) -> Floats:
+def log_spherical(squares: Floats, dimension: int, df: float) -> Floats:
     if math.isinf(df):
         return -(squares + dimension * np.log(2 * np.pi)) / 2
     constant = gammaln((df + dimension) / 2) - gammaln(df / 2) - dimension * np.log(df * np.pi) / 2
@@ -59,7 +59,7 @@ class Proposal:
 
     def log_density(self, points: Floats) -> Floats:
         z = (points - self.mean) @ np.linalg.inv(self.root).T
-        return _log_spherical(np.vecdot(z, z), len(self.mean), self.df) - log_determinant(self.root)
+        return log_spherical(np.vecdot(z, z), len(self.mean), self.df) - log_determinant(self.root)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,18 +162,27 @@ class Piece:
 
 
 def _matched(proposal: Proposal, drawn: Weighted) -> Proposal:
-    """Move towards the weighted moments, as far as they stand out from their own noise."""
-    size = len(proposal.mean)
-    weights = np.minimum(drawn.weights, 1 / np.sqrt(2 * drawn.pairs))  # no draw may dominate
-    weights /= weights.sum()
-    noise = 2 * (weights**2).sum()
     z = (drawn.draws - proposal.mean) @ np.linalg.inv(proposal.root).T
-    shift = weights @ z
-    stretch = ((z - shift).T * weights) @ (z - shift) - np.eye(size)
-    shift *= max(1 - noise * size / 2 / (shift @ shift + 1e-300), 0)
-    stretch *= np.clip(1 - noise * size * (size + 1) / ((stretch**2).sum() + 1e-300), 0, 0.9)
-    root = proposal.root @ cholesky(np.eye(size) + stretch)
-    return Proposal(proposal.mean + proposal.root @ shift, root, proposal.df)
+    return Proposal(*matched_moments(proposal.mean, proposal.root, z, drawn.weights), proposal.df)
+
+
+def matched_moments(
+    mean: Floats, root: Floats, z: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Move towards the weighted moments of mean + root @ z, as far as they stand out from their
+    own noise. Leading axes run over a batch, and the weights are normalised."""
+    count, size = z.shape[-2:]
+    weights = np.minimum(weights, 1 / np.sqrt(count))  # no draw may dominate
+    weights /= weights.sum(axis=-1, keepdims=True)
+    noise = 2 * np.vecdot(weights, weights)
+    shift = np.vecmat(weights, z)
+    centred = z - shift[..., None, :]
+    stretch = (centred.mT * weights[..., None, :]) @ centred - np.eye(size)
+    moved = 1 - noise * size / 2 / (np.vecdot(shift, shift) + 1e-30)
+    changed = 1 - noise * size * (size + 1) / ((stretch**2).sum(axis=(-2, -1)) + 1e-300)
+    shift *= np.maximum(moved, 0)[..., None]
+    stretch *= np.clip(changed, 0, 0.9)[..., None, None]
+    return mean + np.matvec(root, shift), root @ cholesky(np.eye(size) + stretch)
 
 
 def territories(proposals: Sequence[Proposal], log_mass: Floats, points: Floats) -> Floats:

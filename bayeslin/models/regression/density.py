@@ -1,6 +1,8 @@
 """The log posterior of a batch of data sets, with its derivatives."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -15,6 +17,8 @@ from bayeslin.models.regression.sample import take
 CACHE = 65_536
 """Predictors evaluated at a time, so that they and their temporaries stay in cache."""
 _ROW_BLOCK = 2048
+_RUN = 256
+"""Members with few rows are laid end to end, so that NumPy's inner loops are at least this long."""
 FLOAT32_ERROR = 2e-3
 """The largest rounding error in a log density for which single precision is used."""
 
@@ -126,35 +130,89 @@ class Density(LogDensity):
         return value
 
     def log_pairs(self, members: Ints, centres: Floats, steps: Floats, float32: Mask) -> Floats:
-        """`log_grid` for several members, each with its own centre and steps, as (members, 2, H).
+        """`log_grid` for several members, each with its own centre and steps: (members, 2, H)."""
+        return self._pairs(members, centres, steps, float32, sloped=False)[0]
 
-        Small problems go several to a call, since their cost is mostly the calls'.
-        """
-        count, pairs, _ = steps.shape
-        columns, p = self.columns, self.columns.p
-        depth = CACHE // (2 * pairs * columns.n)
-        if depth < 1 or not float32.all() or self.penalty.jeffreys or self.family.free:
-            parts = zip(members, centres[:, None], steps, float32, strict=True)
-            return np.concatenate([self.log_grid(*part) for part in parts])
-        some = self.take(members)
-        y, w = (
-            np.broadcast_to(each.astype(np.float32), (count, columns.n))
-            for each in (some.y, some.w)
-        )
-        middle, moves = some.predictor(centres).astype(np.float32), steps.astype(np.float32)
-        out, eta = np.empty((2, count, pairs)), np.empty((2, depth, pairs, columns.n), np.float32)
-        for i in range(0, count, depth):
-            rows, block = slice(i, i + depth), eta[:, : count - i]
-            np.matmul(moves[rows], columns.t32, out=block[1])
-            np.add(middle[rows, None], block[1], out=block[0])
-            np.subtract(middle[rows, None], block[1], out=block[1])
-            out[:, rows] = self.family.log_likelihood(
-                y[rows, None], w[rows, None], block, centres[0, p:]
-            )
+    def sloped_pairs(
+        self, members: Ints, centres: Floats, steps: Floats, float32: Mask
+    ) -> tuple[Floats, Floats]:
+        """`log_pairs`, and along a new last axis its gradient in the first `sloped` coordinates."""
+        if self.by_rows:
+            return self._pairs(members, centres, steps, float32, sloped=True)
+        points = centres[:, None, None] + np.stack([steps, -steps], axis=1)
+        gradient = np.empty(points.shape)
+        flat, out = (each.reshape(len(members), -1, steps.shape[-1]) for each in (points, gradient))
+        count = max(CACHE // self.columns.n, 1)
+        for i, one in enumerate(map(self.take, members[:, None])):
+            for j in range(0, flat.shape[1], count):
+                out[i, j : j + count] = one.score(flat[i, j : j + count])
+        return self.log_pairs(members, centres, steps, float32), gradient
+
+    @property
+    def sloped(self) -> int:
+        """A plain family's scales are all but independent of its coefficients, and are left out."""
+        return self.columns.p if self.by_rows else self.penalty.ridge.shape[1]
+
+    @property
+    def by_rows(self) -> bool:
+        """Whether the gradient is the rows' scores, summed, plus that of a normal prior."""
+        return type(self) is Density and not self.penalty.jeffreys
+
+    def _pairs(
+        self, members: Ints, centres: Floats, steps: Floats, float32: Mask, sloped: bool
+    ) -> tuple[Floats, Floats]:
+        """Members go several to a call, since a small problem's cost is mostly the calls'."""
+        (count, pairs, _), columns, family = steps.shape, self.columns, self.family
+        p, dtype = columns.p, np.float32 if float32.all() else np.float64
+        some, t = self.take(members), columns.t32 if dtype is np.float32 else columns.t
+        middle, y, w = (each.astype(dtype) for each in (some.predictor(centres), some.y, some.w))
+        moves = np.ascontiguousarray(steps[..., :p].swapaxes(0, 1), dtype)
+        kept = slice(p * (self.penalty.flat), None)  # a flat prior asks only for the scales
+        ahead = steps[..., kept].swapaxes(0, 1)
+        points = centres[:, kept] + np.array([ahead, -ahead])
+        s = points[..., points.shape[-1] - len(family.free) :]
+        log, gradient = np.zeros((2, pairs, count)), np.zeros((2, pairs, count, p * sloped), dtype)
+        width = min(columns.n, _ROW_BLOCK)
+        length = min(pairs, max(CACHE // (2 * width * min(count, 1 + _RUN // width)), 1))
+        depth = max(CACHE // (2 * width * length), 1)
+        for rows, who, which in product(
+            _slices(columns.n, width), _slices(count, depth), _slices(pairs, length)
+        ):
+            ys, ws = (take(each, who)[:, rows] for each in (y, w))
+            x, block, scales = t[:, rows], moves[which, who], s[:, which, who]
+            eta = np.empty((2, *block.shape[:2], x.shape[1]), dtype)
+            np.matmul(block.reshape(-1, p), x, out=eta[1].reshape(-1, x.shape[1]))
+            np.add(middle[who, rows], eta[1], out=eta[0])
+            np.subtract(middle[who, rows], eta[1], out=eta[1])
+            log[:, which, who] += family.log_likelihood(ys, ws, eta, scales)
+            if sloped:
+                score = family.score(ys, eta, scales)
+                if not self._unweighted:
+                    score *= ws
+                summed = score.reshape(-1, x.shape[1]) @ x.T
+                gradient[:, which, who] += summed.reshape(*eta.shape[:-1], p)
         if not self.penalty.flat:
-            points = centres + np.array([steps, -steps]).swapaxes(1, 2)
-            out += some.penalty.log(points).swapaxes(1, 2)
-        return np.where(np.isfinite(out), out, -np.inf).swapaxes(0, 1)
+            log += some.penalty.log(points)
+            if sloped:
+                gradient += some.penalty.score(points)[..., :p]
+            if self.penalty.jeffreys:
+                log += some._log_jeffreys_by_member(points, dtype)
+        log = np.where(np.isfinite(log), log, -np.inf)
+        return log.transpose(2, 0, 1), gradient.transpose(2, 0, 1, 3)
+
+    @cached_property
+    def _unweighted(self) -> bool:
+        return bool((self.w == 1).all())
+
+    def _log_jeffreys_by_member(self, points: Floats, dtype: Precision) -> Floats:
+        """At (..., members, P) points."""
+        count, size = points.shape[-2:]
+        flat, length = (
+            points.reshape(-1, count, size),
+            max(4 * CACHE // (count * self.columns.n), 1),
+        )
+        parts = [self.log_jeffreys(flat[some], self.w) for some in _slices(len(flat), length)]
+        return np.concatenate(parts).reshape(points.shape[:-1])
 
     def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
         """Whether single precision reproduces each member's log likelihood at theta +- step."""
@@ -202,7 +260,8 @@ class Density(LogDensity):
 
     def log_jeffreys(self, theta: Floats, w: Floats) -> Floats:
         weights = self.family.expected_information(self.predictor(theta), self.scales(theta) * 0)
-        return self.penalty.log_volume(self.columns.gram(weights * w))
+        fisher = self.columns.gram((weights * w).reshape(-1, self.columns.n))
+        return self.penalty.log_volume(fisher).reshape(weights.shape[:-1])
 
     def _add_jeffreys(self, theta: Floats, score: Floats, information: Floats) -> None:
         """The exact gradient, and the curvature of Firth's pseudo-observations."""
@@ -215,3 +274,7 @@ class Density(LogDensity):
         spread = self.columns.variances(covariance) * self.w
         score[:, :p] += (spread * (high - low) / (4 * step)) @ self.columns.t.T
         information[:, :p, :p] += self.columns.gram(spread * weights**2)
+
+
+def _slices(total: int, length: int) -> list[slice]:
+    return [slice(i, i + length) for i in range(0, total, length)]

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Mask, Precision
+from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian, positive
 from bayeslin.models.regression.density import Density
@@ -14,6 +15,11 @@ _SETTLED = 0.02
 """A step shorter than this, in squared sds, is not worth taking."""
 _WIDE = 0.35
 """The typical variance of a predictor above which three quadrature nodes are too few."""
+_VAST = 5.0
+"""With this variance in some row's predictor, its likelihood is more like a wall than a bump."""
+_SWEEPS, _DAMPING, _MATCHED = 8, 0.7, 0.002
+"""Expectation propagation: the most sweeps, the share of each that is taken, and the sum over rows
+of their moments' squared mismatches, per coefficient, at which it stops."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +35,12 @@ class Variational:
     accurate: Mask
     """Whether the averages are good enough to serve as control variates."""
 
+    def put(self, members: Ints, other: Self) -> None:
+        self.gaussian.mean[members] = other.gaussian.mean
+        self.gaussian.covariance[members] = other.gaussian.covariance
+        for name in ("score", "information", "third", "fourth", "accurate"):
+            getattr(self, name)[members] = getattr(other, name)
+
 
 def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Variational:
     """Iterate towards a zero expected score, and a precision that is the expected information.
@@ -38,7 +50,13 @@ def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Varia
     """
     dtype = np.float32 if float32 else np.float64
     gaussian = Gaussian(laplace.mean.copy(), laplace.covariance.copy())
-    variational = _averaged(density, gaussian, dtype)
+    variance = _variances(density, gaussian, dtype)
+    variational = _averaged(density, gaussian, variance)
+    walled = density.by_rows and density.family.can_separate and density.family.takes_groups
+    vast = (variance.max(axis=1) > _VAST) & walled
+    if vast.any():
+        found = _propagated(density.take(vast), laplace.take(vast), variance[vast])
+        variational.put(np.flatnonzero(vast), found)
     active, part = np.arange(len(laplace.mean)), variational
     limit = np.full(len(active), 4.0 * laplace.mean.shape[1] + 10)
     for _ in range(3):
@@ -52,11 +70,59 @@ def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Varia
             density = density.take(going)
         active, limit = active[going], gain[going]
         moved = Gaussian(gaussian.mean[active] + step[going], covariance[going])
-        part = _averaged(density, moved, dtype)
-        gaussian.mean[active], gaussian.covariance[active] = moved.mean, moved.covariance
-        for name in ("score", "information", "third", "fourth", "accurate"):
-            getattr(variational, name)[active] = getattr(part, name)
+        part = _averaged(density, moved, _variances(density, moved, dtype))
+        variational.put(active, part)
     return variational
+
+
+def _propagated(density: Density, gaussian: Gaussian, variance: Floats) -> Variational:
+    """By expectation propagation (Minka), which matches each row's predictor's mean and variance.
+
+    The variational Gaussian would shrink from the walls, and miss the long tails behind them.
+    """
+    family, theta, p, dtype = density.family, gaussian.mean, density.columns.p, variance.dtype
+    nodes, weights = np.array(_quadrature(15), dtype).T
+    powers = weights * nodes ** np.arange(4, dtype=dtype)[:, None]
+    y, w, z = density.y.astype(dtype), density.w.astype(dtype), nodes[:, None, None]
+    # Each row's likelihood is stood in for by a Gaussian one, with this slope and curvature.
+    rows, eta = density.rows(theta), density.predictor(theta)
+    slope, curvature, scales = rows.score[0], rows.information[0, 0], density.scales(theta)
+    for _ in range(_SWEEPS):
+        sd = np.sqrt(variance)
+        centre, linear, square = (
+            each.astype(dtype) for each in (eta, slope * sd, curvature * variance / 2)
+        )
+        log = family.kernel(y, centre + z * sd, scales) - z * (linear - z * square)
+        log *= w
+        log -= log.max(axis=0)
+        total, *raw = np.tensordot(powers, np.exp(log, out=log), 1)
+        mean, second, third = (each / total for each in raw)
+        spread = np.maximum(second - mean * mean, 0.1)
+        share = np.where(density.w > 0, _DAMPING / density.w, 0)
+        slope = slope + share * mean / (spread * sd)
+        curvature = np.maximum(curvature + share * (1 / spread - 1) / variance, 0)
+        moved = Derivatives([slope, *rows.score[1:]], {**rows.information, (0, 0): curvature})
+        score, information = density.derivatives(theta, moved, rough=True)
+        broken = ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))
+        score[broken], information[broken] = 0, np.linalg.inv(gaussian.covariance[broken])
+        score[:, p:], information[:, p:, :p], information[:, :p, p:] = 0, 0, 0  # scales are held
+        covariance = np.linalg.inv(information := positive(information))
+        theta = theta + np.matvec(covariance, score)
+        eta, before = density.predictor(theta), eta
+        slope -= curvature * (eta - before)
+        gaussian = Gaussian(theta, covariance)
+        skew = (third - mean * (3 * second - 2 * mean * mean)) / (spread * sd) ** 3
+        if (mean**2 + (spread - 1) ** 2 / 2).sum(axis=1).mean() < _MATCHED * p:
+            break
+        variance = _variances(density, gaussian, dtype.type)
+    return Variational(gaussian, 0 * score, information, skew, 0 * skew, np.zeros(len(theta), bool))
+
+
+def _variances(density: Density, gaussian: Gaussian, dtype: Precision) -> Floats:
+    """Of each row's predictor."""
+    p = density.columns.p
+    variance = np.abs(density.columns.variances(gaussian.covariance[:, :p, :p].astype(dtype)))
+    return variance + np.finfo(dtype).tiny
 
 
 @cache
@@ -65,11 +131,9 @@ def _quadrature(nodes: int) -> list[tuple[float, float]]:
     return list(zip(points.tolist(), (weights / weights.sum()).tolist(), strict=True))
 
 
-def _averaged(density: Density, gaussian: Gaussian, dtype: Precision) -> Variational:
-    family, theta, p = density.family, gaussian.mean, density.columns.p
+def _averaged(density: Density, gaussian: Gaussian, variance: Floats) -> Variational:
+    family, theta, dtype = density.family, gaussian.mean, variance.dtype
     eta, y = density.predictor(theta).astype(dtype), density.y.astype(dtype)
-    variance = np.abs(density.columns.variances(gaussian.covariance[:, :p, :p].astype(dtype)))
-    variance += np.finfo(dtype).tiny
     sd, typical = np.sqrt(variance), variance.mean(axis=1)
     rule = _quadrature(3 if family.location or np.median(typical) < _WIDE else 5)
     nodes = np.array([point for point, _ in rule], dtype)
