@@ -17,8 +17,8 @@ from bayeslin.inference.proposal import Piece
 from bayeslin.models.regression.curved import curved_marginals
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.exact import exact_marginals, is_exact
-from bayeslin.models.regression.moments import by_moments
 from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.sampled import sampled_pieces
 from bayeslin.models.regression.sampling import sample_nuts
 from bayeslin.models.regression.sizes import Layout
 from bayeslin.models.regression.specification import Specification
@@ -59,8 +59,7 @@ class RegressionPosteriors(Posteriors):
             pieces, engine = exact_marginals(posterior, weights), "exact"
             log_mass = np.empty(0) if simple else posterior.log_mass
         else:
-            rows = np.flatnonzero(~np.isin(posterior.owner, posterior.owner[posterior.shared]))
-            pieces, log_mass = by_moments(posterior, rows, weights, rngs, effort)
+            pieces, log_mass = sampled_pieces(posterior, self.locate(targets), rngs, effort)
             engine = "importance"
         if simple:
             return pieces, engine
