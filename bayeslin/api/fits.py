@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arguments import checked_level, one_of
+from bayeslin.arrays import numerical
 from bayeslin.diagnostics.mcmc import Health
 from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
@@ -168,6 +169,7 @@ class Fit(Displayed):
         write_fit(path, self._problem, self._fitted)
 
     @property
+    @numerical
     def mcse(self) -> pd.Series:
         """The Monte Carlo error of each coefficient's 95% endpoints; zero for the exact engine."""
         fits = self._fitted.fits

@@ -13,6 +13,7 @@ from bayeslin.arguments import checked_level, checked_seed, one_of, whole
 from bayeslin.errors import InputError, warn
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS
+from bayeslin.inference.waiting import waiting
 from bayeslin.models.absorbed.problem import AbsorbedRegression
 from bayeslin.models.formulas import formula_problem
 from bayeslin.models.regression.panov.regularity import regularity_of
@@ -172,9 +173,10 @@ class Model(Displayed):
         """The PyMC model that `fit` samples. `beta` holds the coefficients, in the data's units."""
         return self._problem.to_pymc()
 
+    @waiting("Fitting")
     def fit(
         self,
-        method: str = "nuts",
+        method: str | None = None,
         *,
         seed: int | None = None,
         draws: int = 1000,
@@ -187,12 +189,14 @@ class Model(Displayed):
 
         Args:
             method: `"nuts"` samples the PyMC model with nutpie. `"fast"` uses the closed form or
-                importance sampling, and falls back to NUTS if the weights are poor.
+                importance sampling, and falls back to NUTS if the weights are poor. By default
+                NUTS, unless the model is so large that it would take over a minute.
             draws: Per chain. The fast engine's summary does not depend on this.
             log_likelihood: Add the group that `az.loo` needs to `fit.idata`.
             posterior_predictive: Add the group that ArviZ's predictive checks need.
         """
-        one_of("method", method, METHODS)
+        if method is not None:
+            one_of("method", method, METHODS)
         seed = checked_seed(seed)
         effort = replace(
             FIT,
@@ -205,6 +209,7 @@ class Model(Displayed):
         problem.check_draws(effort.chains * effort.draws)
         for doubt in doubts:
             warn(doubt)
+        method = method or problem.default_method(effort)
         fits = problem.fit(method, np.random.default_rng(seed), effort, problem.spec.reported)
         fit = Fit(self, problem, problem.fitted(fits, seed, shape))
         if fit.health and fit.health.problems:

@@ -19,6 +19,7 @@ from bayeslin.arrays import numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS, Fits
+from bayeslin.inference.waiting import unannounced, waiting
 from bayeslin.intervals import rules
 from bayeslin.intervals.credible import CREDIBLE
 from bayeslin.models.problem import Problem, Truth
@@ -42,7 +43,7 @@ def report(
     target: str | Sequence[str] | None = None,
     idata: Any = None,
     truth: Truth | None = None,
-    method: str = "nuts",
+    method: str | None = None,
     replicates: int | None = None,
     level: float = 0.95,
     seed: int | None = None,
@@ -56,7 +57,7 @@ def report(
         target, idata: For a PyMC model, as in `check`.
         truth: For a PyMC model, where to study coverage: `"fitted"` (its mode, the default), or
             a value for each free variable.
-        method: For the fit. The coverage studies always use the fast engine.
+        method: For the fit, as in `Model.fit`. The coverage studies always use the fast engine.
         replicates: Of each truth. By default 500, doubled until the verdicts are settled, up to
             2,000, or 4,000 for a small table.
 
@@ -69,17 +70,18 @@ def report(
     seed = model.seed if seed is None and isinstance(model, Fit) else seed
     count = BUDGET if replicates is None else replicates
     runner = Runner.checked(count, seed, n_jobs, progress, None, None)
-    seed, method = runner.seed, one_of("method", method, METHODS)
+    seed, method = runner.seed, None if method is None else one_of("method", method, METHODS)
     problem = opened("report", model, target=target, idata=idata)
     if problem.has_rows:
         refuse_pymc_options(truth=truth)
-    model = model.fit(method, seed=seed) if isinstance(model, Model) else model
-    fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
-    assert fits is not None
-    _refuse_broken_draws(fits)
-    assessment = assessed(problem, fits, problem.references[0], seed)
-    if problem.needs_nuts and not assessment.doubt:  # NUTS has confirmed the more precise route
-        fits.refine(np.ones(1, bool), FIT.tolerance, [np.random.default_rng([seed, 1])])
+    with unannounced() if runner.progress is False else waiting("Checking"):
+        model = model.fit(method, seed=seed) if isinstance(model, Model) else model
+        fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
+        assert fits is not None
+        _refuse_broken_draws(fits)
+        assessment = assessed(problem, fits, problem.references[0], seed)
+        if problem.needs_nuts and not assessment.doubt:  # NUTS has confirmed the precise route
+            fits.refine(np.ones(1, bool), FIT.tolerance, [np.random.default_rng([seed, 1])])
 
     observed, skipped = _observed(problem, fits, level), problem.resample_obstacle()
     budget = _budget(problem) if replicates is None else None

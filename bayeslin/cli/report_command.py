@@ -52,7 +52,10 @@ def report(
         str | None, typer.Option(help="A column of survey or inverse-probability weights.")
     ] = None,
     strata: Annotated[str | None, typer.Option(help="A column of a survey's strata.")] = None,
-    method: Annotated[str, typer.Option(help="The fit's engine: nuts or fast.")] = "nuts",
+    method: Annotated[
+        str | None,
+        typer.Option(help="The fit's engine: nuts or fast. Default: nuts, if under a minute."),
+    ] = None,
     replicates: Annotated[
         int | None,
         typer.Option(help="Data sets in each coverage study. Default: until the verdict settles."),

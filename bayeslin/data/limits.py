@@ -10,6 +10,8 @@ MAX_LEVELS = 1_000
 MAX_CATEGORIES = 100
 MAX_CELLS = 500_000_000
 MAX_SHEET_CELLS = 50_000_000
+MAX_TOTAL = 10**13
+"""Of counts, trials or weights. Past it, rounding hides the log likelihood's shape."""
 MAX_FORMULA_LENGTH = 100_000
 MAX_INTERACTION_ORDER = 6
 MAX_NESTING = 100
@@ -25,6 +27,15 @@ def within(limit: int, found: int, what: str, way_out: str) -> None:
     if found > limit:
         raise InputError(
             f"{what.replace('{}', f'{found:,}', 1)}, above the limit of {limit:,}. {way_out}"
+        )
+
+
+def check_total(total: float) -> None:
+    if total > MAX_TOTAL:
+        raise InputError(
+            f"The counts, trials or weights add up to {total:.3g}, above the limit of "
+            f"{MAX_TOTAL:.0e}, past which rounding hides the likelihood's shape. Count in larger "
+            'units, or model a positive amount with family="gamma".'
         )
 
 

@@ -219,6 +219,10 @@ class Family(ABC):
             s[..., i] = np.log(guesses[each] - each.floor)
         return s
 
+    def total(self, y: Floats, w: Floats) -> float:
+        """How many things were counted, which sets the size of the log likelihood."""
+        return float(w.sum())
+
     def events(self, y: Floats, w: Floats) -> float:
         """The sample size that limits how many coefficients the data can bear."""
         return float(w.sum())

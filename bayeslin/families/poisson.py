@@ -21,6 +21,9 @@ class Counts(Family):
     def outside(self, y: Floats, trials: Floats | None) -> Mask:
         return (y < 0) | (y != np.round(y))
 
+    def total(self, y: Floats, w: Floats) -> float:
+        return float(w @ np.maximum(y, 1))
+
     def recession(self, y: Floats) -> Floats:
         return -(y == 0).astype(float)
 

@@ -32,7 +32,8 @@ def card(findings: Findings) -> Card:
     remarks += [*notes(findings), *findings.doubts, *findings.remarks, *answers.set_aside(findings)]
     if sentence := answers.methods(findings):
         remarks.append(f"For a methods section: {sentence}")
-    remarks.append(" ".join([*answers.key(findings), f"Seed {findings.seed}."]))
+    how = "" if findings.check.health else " Fitted by the fast engine, without NUTS."
+    remarks.append(" ".join([*answers.key(findings), f"Seed {findings.seed}.{how}"]))
     table = pd.DataFrame.from_dict(rows, orient="index")
     return Card(findings.title, table, remarks, lead=answers.headline(findings))
 

@@ -9,6 +9,7 @@ import numpy as np
 from bayeslin.arguments import one_of, whole
 from bayeslin.arrays import Floats, Ints
 from bayeslin.data import Design
+from bayeslin.data.limits import MAX_CELLS, MAX_COEFFICIENTS, within
 from bayeslin.errors import InputError, unknown
 from bayeslin.families import Family
 from bayeslin.terms.bases import BASES, Basis
@@ -53,6 +54,7 @@ def budget(events: float) -> int:
 def build_smooths(design: Design, family: Family, frequency: Floats, total: int) -> list[Smooth]:
     """A sieve for each smooth, with room for `total` columns among them."""
     smooths: list[Smooth] = []
+    plans = []
     start = len(design.names)
     room = max(int(frequency.sum() - start) // 2, 1)
     for term in design.smooths:
@@ -75,6 +77,13 @@ def build_smooths(design: Design, family: Family, frequency: Floats, total: int)
         cap = max(min(CAP, total, 4 * total // len(design.smooths), room), 1)
         # A fixed size still needs terms beyond it, to measure what it leaves out.
         wanted = max(cap, min(size + 10, max(room, size))) if isinstance(size, int) else cap
+        plans.append((term, kind, prior, size, distinct, cap, wanted))
+    fixed = sum(min(size, k - 1) for *_, size, k, _, _ in plans if isinstance(size, int))
+    columns = start + sum(min(wanted, k - 1) for *_, k, _, wanted in plans)
+    way_out = "Use fewer smooths, or a smaller size=."
+    within(MAX_COEFFICIENTS, fixed, "The smooths' sizes add up to {}", way_out)
+    within(MAX_CELLS, len(design.y) * columns, "With its smooths the model has {} cells", way_out)
+    for term, kind, prior, size, distinct, cap, wanted in plans:
         basis = Basis.learn(kind, term.values, frequency, wanted)
         cap = min(cap, basis.size)
         if isinstance(size, int):

@@ -91,8 +91,11 @@ class Mixed(Regression):
         targets: Targets | None = None,
     ) -> Fits:
         if method and not self.mixed.posterior.density.within_reach:
-            warn(doubts.about_reach(self.mixed, expected_seconds(self.mixed.own.batch, effort)))
+            warn(doubts.about_reach(self.mixed, self.nuts_seconds(effort)))
         return super().fit(method, rng, effort, targets)
+
+    def nuts_seconds(self, effort: Effort) -> float:
+        return expected_seconds(self.mixed.own.batch, effort)
 
     def mle(self) -> MleFigures:
         return mle_figures(self.mixed)

@@ -12,7 +12,7 @@ from bayeslin.data import Design, build_design
 from bayeslin.diagnostics.assessment import CheckInput
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.inference.effort import Effort
+from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.fitting import Fits
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.inference.nuts import Chains
@@ -25,7 +25,7 @@ from bayeslin.models.regression.fitted.idata import check_draws
 from bayeslin.models.regression.mle import MleFigures, mle_figures
 from bayeslin.models.regression.prior_source import FromPrior, prior_variances
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sampling import graph_data, pymc_model
+from bayeslin.models.regression.sampling import graph_data, nuts_seconds, pymc_model
 from bayeslin.models.regression.sizes import Sizing, choose_sizes
 from bayeslin.models.regression.solution import Solution, estimates
 from bayeslin.models.regression.sources import Tabulated, fitted_truth, given_truth, resample_truth
@@ -39,6 +39,8 @@ type Options = Mapping[str, Any]
 """The keywords of `Model`."""
 
 COLUMN_ROLES = ("weights", "cluster", "sampling_weights", "strata")
+PATIENCE = 60
+"""Seconds of NUTS that nobody is made to wait for unasked."""
 MAX_SIMULATED_ROWS = 10_000_000
 ROWS_PER_COEFFICIENT, CLUSTERS = 10, 20
 """Below these, resampling says more about duplicated rows than about the model."""
@@ -103,6 +105,17 @@ class Regression(Problem[Sample]):
         """About the posterior, before it is integrated. If there is none, an `InputError`."""
         about_prior = doubts.about_prior(self.solution)
         return [*doubts.about_estimate(self.solution), *about_prior]
+
+    def nuts_seconds(self, effort: Effort) -> float:
+        """Roughly how long NUTS would take on one core."""
+        return nuts_seconds(self.spec, self.solution.posterior, effort)
+
+    def default_method(self, effort: Effort) -> str:
+        """NUTS, unless the model's size makes it slow. More draws than usual are no such cause.
+
+        The fast engine tests its own weights, and hands back to NUTS if they are poor.
+        """
+        return "fast" if min(map(self.nuts_seconds, (effort, FIT))) > PATIENCE else "nuts"
 
     def check_draws(self, count: int) -> None:
         """Refuse that many before any is made, if they would not fit in memory."""

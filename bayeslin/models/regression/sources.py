@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.data.limits import MAX_TOTAL
 from bayeslin.errors import InputError, unknown
 from bayeslin.families.records import Replicator
 from bayeslin.inference.effort import FIT
@@ -224,7 +225,8 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         if value <= 0:
             raise InputError(f"The true {name} must be above {each.floor:g}; got {truth[name]!r}.")
     mean = family.link.inverse(predictor)
-    if not (np.abs(mean) < 1e15).all() or (family.outside(mean, None) & (mean < 0)).any():
+    huge = not (np.abs(mean) < 1e15).all() or family.total(mean, spec.sample.w[0]) > MAX_TOTAL
+    if huge or (family.outside(mean, None) & (mean < 0)).any():
         raise InputError(
             f"These true values give means from {mean.min():.3g} to {mean.max():.3g}, which the "
             f"{family.name} family cannot simulate. They are on the scale of the "

@@ -9,6 +9,7 @@ from scipy.linalg import null_space
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.data import Design
+from bayeslin.data.limits import check_total
 from bayeslin.errors import InputError
 from bayeslin.families import Family
 from bayeslin.models.regression.bound import density_of
@@ -42,6 +43,7 @@ class Specification:
     def build(cls, design: Design, family: Family, target: TargetLike, prior: PriorLike) -> Self:
         _check_support(design, family)
         family, sample = family.suited_to(form_of(design)), Sample.of(design)
+        check_total(family.total(sample.y[0], sample.w[0]))
         frequency = sample.frequency[0]
         total = budget(family.given(sample.responses).events(sample.y[0], sample.w[0]))
         matrix = ModelMatrix(design, tuple(build_smooths(design, family, frequency, total)))
