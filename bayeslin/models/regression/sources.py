@@ -20,7 +20,7 @@ from bayeslin.models.regression.estimate import estimate
 from bayeslin.models.regression.nested import index_of
 from bayeslin.models.regression.posterior import Posterior, posteriors
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sizes import Layout, Sizing, layouts
+from bayeslin.models.regression.sizes import Layout, Sizing, layouts, overdispersion
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 
@@ -177,6 +177,11 @@ def fitted_truth(solution: Solution) -> Simulated:
     """The model at its estimate, with richer smooths."""
     spec, rich = solution.spec, richer_sizing(solution)
     coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
+    if (excess := overdispersion(spec)) > 1:
+        # The further terms are mostly noise. Replicates have less of it, and would take them for
+        # signal, so they shrink to stand out no more than they did in the data.
+        chosen = _best_point(solution, solution.layout)[0]
+        coefficients = chosen + (coefficients - chosen) / np.sqrt(excess)
     values = spec.targets.truth(np.append(coefficients, scales))
     return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), scales)
 
