@@ -65,7 +65,9 @@ class Factor:
 
     def total(self, values: Floats) -> Floats:
         flat = values.reshape(-1, values.shape[-1])
-        if len(flat) == 1 and flat.dtype == float:  # most of a small product's time goes on its set-up
+        if (
+            len(flat) == 1 and flat.dtype == float
+        ):  # most of a small product's time goes on its set-up
             sums = np.bincount(self.codes, flat[0], self.size)
         else:
             sums = (self.indicator @ flat.T).T

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Floats
+from bayeslin.errors import InputError
 from bayeslin.families.records import take
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
 from bayeslin.terms.absorbed import Factor, reciprocal
@@ -22,6 +23,7 @@ _QUICK = 0.1
 _REACH, _HALVINGS = 16.0, 4
 """The most that a Newton step moves any predictor, and the halvings that bring that to one."""
 _STEP_TOLERANCE = 1e-6
+_MOST_SWEEPS = 20_000
 _ROUNDS = {_EXACT: 200, _ROUGH: 40}
 """Only points of negligible likelihood use these up, and theirs is then understated."""
 
@@ -80,6 +82,17 @@ class Counts(Likelihood):
                 eta[active] = part._stepped(eta[active])
             last = misfit
         return eta
+
+    def sweeps(self, eta: Floats) -> int:
+        """How many would find the effects with no help from Newton's method."""
+        eta = eta.copy()
+        for count in range(1, _MOST_SWEEPS):
+            if not (self._swept(eta)[1] > _ROUGH**1.5).any():
+                return count
+        raise InputError(
+            "So few rows link the absorbed levels that the PyMC model cannot find their effects. "
+            'Use model.intervals() or model.fit("fast").'
+        )
 
     def _take(self, members: np.ndarray) -> "Counts":
         return Counts(self.factors, take(self.y, members), take(self.w, members))

@@ -10,6 +10,8 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.interfaces import Posteriors
+from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.estimate import ProfiledEstimate, WithinEstimate
@@ -21,6 +23,10 @@ from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sizes import Sizing
 from bayeslin.models.regression.solution import Solution, estimates
 from bayeslin.models.regression.variational import Variational
+from bayeslin.targets import Targets
+
+_LARGE = 2_000
+"""Rows, about. With more, the posterior is near enough to its Gaussian for a few draws."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,15 @@ class ProfiledPosterior(Posterior):
 
 @dataclass(frozen=True, eq=False)
 class ProfiledPosteriors(RegressionPosteriors):
+    def quick(
+        self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
+    ) -> tuple[Marginals, str]:
+        """Without control variates, a few draws can understate their own error. That averages out
+        over a study, but a single fit takes the general path unless it is large."""
+        if effort.tolerance <= FIT.tolerance and self.posterior.cost < _LARGE:
+            return Posteriors.quick(self, targets, rngs, effort)
+        return super().quick(targets, rngs, effort)
+
     def sample(self, member: int, rng: np.random.Generator, effort: Effort) -> Chains:
         return sample_profiled(self.spec, self.posterior, member, rng, effort)
 

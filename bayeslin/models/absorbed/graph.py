@@ -12,14 +12,17 @@ from pytensor.scan.utils import until
 
 from bayeslin.models.regression.whitening import WhitenedFlat
 
-_SWEEPS, _MISFIT = 100_000, 1e-10
+_MISFIT = 1e-8
+"""Pearson's statistic for the levels' totals, at which the sweeps end."""
 _HALVINGS = 16
+"""Of the bracket on a set's effect, which need only be roughly right."""
 
 
 def build_graph(data: Mapping[str, np.ndarray], coefficients: Sequence[str]) -> pm.Model:
     """Every number is `pm.Data`. Only the rows that inform the likelihood are in it.
 
     `level_k` holds the rows' levels of factor k, and `total_k` each level's counts or events.
+    `sweeps` is the most that the search for several factors' effects may take.
     """
     with pm.Model(coords={"coefficient": list(coefficients)}) as model:
         given = {name: pm.Data(name, value) for name, value in data.items()}
@@ -57,7 +60,7 @@ def _counts(given: Mapping[str, Any], eta: Any) -> None:
     if count == 1:
         mu = swept(mu)[0]
     else:  # at their best values, the effects add nothing to the gradient
-        fitted = scan(sweep, outputs_info=[mu], n_steps=_SWEEPS, return_updates=False)[-1]
+        fitted = scan(sweep, outputs_info=[mu], n_steps=given["sweeps"], return_updates=False)[-1]
         mu = mu * disconnected_grad(fitted / mu)
     pm.Poisson("y", mu, observed=given["response"], shape=eta.shape)
 
@@ -66,13 +69,13 @@ def _sets(given: Mapping[str, Any], eta: Any) -> None:
     """Binomial responses over the chance of each set's total, as `sets.py` explains."""
     level, events, trials = given["level_0"], given["total_0"], given["exposure"]
     effect = pt.log(events / (_total(trials, level, events) - events))
-    width = pt.abs(eta).max()
 
-    def halved(effect: Any, width: Any) -> tuple[Any, Any]:
+    def halved(effect: Any, width: Any, eta: Any) -> tuple[Any, Any]:
         expected = _total(trials * pt.sigmoid(eta + effect[level]), level, events)
         return effect + pt.sign(events - expected) * width / 2, width / 2
 
-    found = scan(halved, outputs_info=[effect, width], n_steps=_HALVINGS, return_updates=False)[0]
+    states, fixed = [effect, pt.abs(eta).max()], [disconnected_grad(eta)]
+    found = scan(halved, None, states, fixed, n_steps=_HALVINGS, return_updates=False)[0]
     eta = eta + disconnected_grad(found[-1])[level]
     pm.Binomial("y", n=trials, logit_p=eta, observed=given["response"], shape=eta.shape)
     p, angle = pt.sigmoid(eta)[:, None], given["angle"]

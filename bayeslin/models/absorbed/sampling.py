@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from bayeslin.arrays import numerical
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.nuts import Chains, run_nuts
 from bayeslin.inference.waiting import compiling, waiting
@@ -20,8 +21,12 @@ from bayeslin.terms.absorbed import Factor
 
 _COMPILED: dict[Hashable, Loader] = {}
 _KEPT = ("centre", "root", "prior_root", "prior_centre")
+_FAR, _SPARE = 6.0, 5
+"""The graph may sweep this many times as often as a point that many sds out needs. PyTensor sets
+memory aside for every sweep that is allowed, so no one bound suits all data."""
 
 
+@numerical
 def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dict[str, np.ndarray]:
     """One member's arrays, as `graph.build_graph` expects them."""
     plain = graph_data(spec, posterior, member)
@@ -34,6 +39,8 @@ def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dic
         eta = likelihood.predictor((data["centre"] @ t + offset)[None])
         t = density.factors.within(t, likelihood.weight(likelihood.mean(eta)))
         offset = eta[0] - data["centre"] @ t
+        far = _FAR * data["root"].sum(axis=1) / np.sqrt(len(t)) @ t
+        data["sweeps"] = np.array(_SPARE * likelihood.sweeps(eta + np.array([far, -far])))
     live = w > 0
     counts, exposure = np.round(w * density.y[0])[live], w[live]
     data |= {"design": t.T[live], "offset": offset[live], "exposure": exposure}
