@@ -127,14 +127,15 @@ class Grouped:
         return out
 
     def entries(self, phi: Any, library: Any = np) -> Any:
-        """`library` is NumPy, or `pytensor.tensor` for a graph."""
+        """With `pytensor.tensor` as the `library`, a list of graphs."""
         left = {a: library.exp(phi[j]) for j, (a, b) in enumerate(self.pairs) if a == b}
         out = dict.fromkeys(range(self.size))
         for j, (a, b) in enumerate(self.pairs):
             if a != b:
                 out[j], left[a] = left[a] * library.tanh(phi[j]), left[a] / library.cosh(phi[j])
         diagonal = {j: left[a] for j, (a, b) in enumerate(self.pairs) if a == b}
-        return library.stack(list((out | diagonal).values()))
+        found = list((out | diagonal).values())
+        return np.stack(found) if library is np else found
 
     def phi(self, entries: Floats) -> Floats:
         """Not finite where the covariance is singular."""

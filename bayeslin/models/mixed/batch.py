@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints
 from bayeslin.families import Family
 from bayeslin.models.mixed.linear import LinearLikelihood
-from bayeslin.models.mixed.quadrature import Block
+from bayeslin.models.mixed.quadrature import Block, Tangent
 from bayeslin.models.mixed.structure import Cases, Structure, of_members
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.sample import Sample
@@ -97,6 +97,12 @@ class Batch:
         cases = cases._replace(entries=cases.entries * sigma)
         dense = np.vstack([dense[:r] / sigma, dense[r:]])
         return Block.of(self.structure, self.family, self.y, self.counts, cases, dense)
+
+    def tangent(self, block: Block) -> tuple[Tangent, Floats]:
+        """About the leading groups' modes in a block of one data set, and the predictor there."""
+        rough = block.tangent(self.family.first_predictor(self.y, self.structure.w[:, None]))
+        eta = block.predictor(block.modes(rough, 0.1)[0])
+        return block.tangent(eta), eta
 
 
 def holders(inner: Ints, outer: Ints) -> Ints | None:

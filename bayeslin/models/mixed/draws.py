@@ -94,9 +94,7 @@ def drawn_effects(batch: Batch, draws: Floats, rng: np.random.Generator) -> list
     cases = Cases(np.zeros(len(draws), np.intp), s, grouped.entries(phi))
     dense = np.vstack([effects, beta])
     middle = np.argsort(phi.sum(axis=0))[[len(draws) // 2]]
-    block = batch.block(cases.take(middle), dense[:, middle])
-    tangent = block.tangent(batch.family.first_predictor(batch.y, structure.w[:, None]))
-    tangent = block.tangent(block.predictor(block.modes(tangent, 0.1)[0]))
+    tangent, _ = batch.tangent(batch.block(cases.take(middle), dense[:, middle]))
 
     def normal(some: slice) -> list[Floats]:
         block = batch.block(cases.take(some), dense[:, some])

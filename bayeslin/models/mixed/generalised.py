@@ -24,7 +24,7 @@ from bayeslin.models.mixed.structure import (
 
 _ROUGH, _TIGHT = 0.3, 1e-4
 """Last steps, in sds. Importance weights make up for the first; the second bears differencing."""
-_STEPS = 40
+_STEPS = 25
 _NUDGE = 1e-3
 _EFFECT_PAIRS = 8
 """Draws that correct Laplace's approximation over further factors, in a posterior density."""
@@ -169,7 +169,8 @@ class GeneralisedLikelihood:
     ) -> Conditional:
         """Over the whole dense vector or, with no `ridge`, over its effects alone.
 
-        This is not `maximise`, whose line search would integrate every group twice a step.
+        This is not `maximise`, whose line search would integrate every group twice a step. The
+        curvature is that at the groups' modes. Unlike Louis's, it stays sound under a coarse rule.
         """
         structure, r = self.structure, self.structure.effects
         free, tangent = len(dense) if ridge else r, self.tangent.take(cases.members)
@@ -177,9 +178,11 @@ class GeneralisedLikelihood:
         for _ in range(_STEPS):
             block = self.block(cases, dense)
             modes = block.modes(tangent, max(tolerance, _NUDGE))
-            log, score, information = block.slopes(modes, self.rule)
-            score = structure.scaled(covariance, score[: len(dense)], transpose=True)
-            information = structure.standardised(covariance, information)
+            eta = block.predictor(modes[0])
+            tangent = block.tangent(eta)
+            log, score = block.following(modes, tangent, self.rule)
+            score = structure.scaled(covariance, score, transpose=True)
+            information = structure.standardised(covariance, block.reduced(tangent, eta))
             score[:r] -= dense[:r]
             log = log + self._log_prior(dense, ridge)
             if ridge and len(ridge.rows):
@@ -195,7 +198,6 @@ class GeneralisedLikelihood:
             moves = structure.times(structure.scaled(covariance, step))
             reach = np.maximum(np.abs(moves).max(axis=0), 1)
             dense += step * (1 + np.log(reach)) / reach
-            tangent = block.tangent(block.predictor(modes[0]))
         mass = log + block.constant() + gain / 2 - stacks.log_determinant(root)
         return Conditional(mass, dense, root, cases.s)
 

@@ -40,21 +40,19 @@ class Augmented:
         block, root = batch.block(cases, best.dense), structure.grouped.root(cases.entries) * sigma
         if best.likelihood:
             modes = block.modes(best.likelihood.tangent, 1e-3)
-            u, score = block.means(modes, best.likelihood.rule)
+            _, u, score = block.means(modes, best.likelihood.rule)
             eta = block.predictor(modes[0])
             tangent, rows = block.tangent(eta), block.rows(eta)
         else:
             tangent = block.tangent(block.base)
             u = block.predicted(tangent)[0]
-            rows = block.rows(block.predictor(u))
+            rows = block.rows(eta := block.predictor(u))
             score = rows.score[0]
         information = rows.information[0, 0]
         steps = np.zeros((structure.size, p, batch.size))
         steps[r:] = np.eye(p)[..., None]
         if r:  # the other factors' effects follow the coefficients too
-            reduced = stacks.forward(block.precision(tangent.own), block.lowered(tangent.cross))
-            gram = structure.gram(information) - sum(map(stacks.gram, reduced))
-            gram = structure.standardised(root, gram)
+            gram = structure.standardised(root, block.reduced(tangent, eta))
             steps[:r] = -stacks.solve(stacks.cholesky(gram[:r, :r]), gram[:r, r:])
         moves, follow = block.moves(tangent, structure.scaled(root, steps))
         t = np.concatenate([moves, follow.reshape(-1, p, batch.size), steps[:r]])

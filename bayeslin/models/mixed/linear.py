@@ -33,7 +33,7 @@ class LinearLikelihood:
         self, structure: Structure, y: Floats, counts: Floats | None, sigma: float | None
     ) -> None:
         self.structure, self.counts, self.sigma = structure, counts, sigma
-        t, w, r = structure.columns.t, structure.w, structure.effects
+        t, w = structure.columns.t, structure.w
         ones = np.ones((len(w), 1))
         repeats = ones if counts is None else counts[structure.leading.codes]
         self.rows = w @ repeats
@@ -55,11 +55,8 @@ class LinearLikelihood:
         size, members = structure.size, self.between.shape[-1]
         total = np.empty((size + 1, size + 1, members))
         total[:size, :size] = structure.gram(repeats)
-        weighted = residual * repeats * w[:, None]
-        total[size, :size] = total[:size, size] = (
-            structure.design.T @ weighted if r else t @ weighted
-        )
-        total[size, size] = (weighted * residual).sum(axis=0)
+        total[size, :size] = total[:size, size] = structure.totals(residual * repeats)
+        total[size, size] = w @ (residual**2 * repeats)
         self.within = total - _gram(self.between)
         self._total = total
 

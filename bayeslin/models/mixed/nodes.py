@@ -24,9 +24,10 @@ _EDGE = 2.5
 """How much of the wanted depth the end of a grid may lack."""
 _RESOLVED = 2.2
 """With fewer effective nodes, a grid's spacing is above 1.6 sds and its sums begin to err."""
-_SPREAD = 1.15 * np.sqrt(3) / np.pi
-"""The proposal's logistic scale, over the posterior's sd: 15% wider than would match it."""
-_EFFICIENT = 0.35
+_SPREAD = 1.3 * np.sqrt(3) / np.pi
+"""The proposal's logistic scale, over the posterior's sd: 30% wider than would match it."""
+_EFFICIENT = 0.3
+"""The share of effective nodes at which a proposal in up to four dimensions is kept."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -159,6 +159,12 @@ class Block:
         rows = structure.leading_predictor(self.real(follow))
         return rows + structure.times(steps), follow
 
+    def reduced(self, tangent: Tangent, eta: Floats) -> Floats:
+        """The information in the dense vector, as the groups' modes follow it."""
+        taken = stacks.forward(self.precision(tangent.own), self.lowered(tangent.cross))
+        weights = self.rows(eta).information[0, 0] * self.counts[self.structure.leading.codes]
+        return self.structure.gram(weights) - sum(map(stacks.gram, taken * np.sqrt(self.counts)))
+
     def real(self, u: Floats) -> Floats:
         """L times the first axis: standard effects as real ones."""
         return np.einsum("abm,b...m->a...m", self.root, u)
@@ -209,12 +215,26 @@ class Block:
         ]
         return Slopes(log, np.array(score), structure.gram(weights) - variance)
 
-    def means(self, modes: tuple[Floats, Floats], rule: Rule) -> tuple[Floats, Floats]:
-        """Given the data, the means of the standard effects and of the rows' scores."""
-        _, u, eta, chance = self._integral(modes, rule)
+    def means(self, modes: tuple[Floats, Floats], rule: Rule) -> tuple[Floats, Floats, Floats]:
+        """The log likelihood; and given the data, the means of the effects and the rows' scores."""
+        log, u, eta, chance = self._integral(modes, rule)
         chance /= chance.sum(axis=1, keepdims=True)
-        score = self.rows(eta).score[0] * chance[self.structure.leading.codes]
-        return (u * chance).sum(axis=2), score.sum(axis=1)
+        score = np.einsum(
+            "nqm,nqm->nm", self.rows(eta).score[0], chance[self.structure.leading.codes]
+        )
+        return log, np.einsum("agqm,gqm->agm", u, chance), score
+
+    def following(
+        self, modes: tuple[Floats, Floats], tangent: Tangent, rule: Rule
+    ) -> tuple[Floats, Floats]:
+        """The log likelihood, and its score in the dense vector as the points follow the modes.
+
+        An exact rule would make `slack` zero. Allowing for it cancels most of a coarse one's error.
+        """
+        structure, (log, u, score) = self.structure, self.means(modes, rule)
+        slack = self.real(stacks.solve(modes[1], self.lowered(structure.column_sums(score)) - u))
+        direct = structure.totals(score * self.counts[structure.leading.codes])
+        return log, direct - np.einsum("adgm,agm->dm", tangent.cross, slack * self.counts)
 
     def _integral(
         self, modes: tuple[Floats, Floats], rule: Rule

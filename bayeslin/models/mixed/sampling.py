@@ -6,23 +6,25 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayeslin.arrays import Floats
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import Gaussian, cholesky
-from bayeslin.inference.nuts import Chains, run_nuts
+from bayeslin.inference.nuts import SHORT_STEPS, Chains, run_nuts
 from bayeslin.inference.waiting import compiling, waiting
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.density import MixedDensity
 from bayeslin.models.mixed.prior import GroupPrior
+from bayeslin.models.mixed.structure import Cases
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.models.regression.specification import Specification
 
 _COMPILED: dict[Hashable, Any] = {}
 """Compiled models by form. They cannot be pickled, so each process makes its own, once."""
 _MOST_COMPILED = 16
-_ACCEPTANCE = 0.95
-"""With few groups the coefficients lie in a funnel, where longer steps diverge."""
+_FUNNEL_STEPS = 0.95
+"""The acceptance rate with several factors, since only the leading one's funnel is removed."""
 _COMPILING, _GRADIENTS, _NANOSECONDS = 15, 50, 25
 """For an expected time: seconds to compile, gradients to a draw, and the cost of a row in one."""
 
@@ -37,23 +39,24 @@ class Sampler:
     member: int
     moments: Gaussian
 
-    def graph(self) -> Any:
+    def graph(self, data: dict[str, np.ndarray] | None = None) -> Any:
+        """By default in its plain form."""
         from bayeslin.models.mixed.graph import build_graph
 
         names = [self.spec.matrix.names[i] for i in self.space.index]
-        return build_graph(self.spec.family, self._prior, self._data(), names)
+        return build_graph(self.spec.family, self._prior, data or self._data(), names)
 
     @waiting("Sampling with NUTS")
     def sample(self, rng: np.random.Generator, effort: Effort) -> Chains:
         """Draws of the user's coefficients, the log scales, phi, and the dense vector's effects."""
         import nutpie
 
-        data, family, prior = self._data(), self.spec.family, self.density.prior
+        data, family, prior = self._data() | self._tangent(), self.spec.family, self.density.prior
         form = (
             (family.name, family.link.name, tuple(family.known.items())),
             (
                 prior.grouped.blocks,
-                prior.grouped.basis.tobytes(),
+                prior.grouped.basis.tobytes() if prior.sds or prior.correlations else None,
                 str(prior.sds),
                 str(prior.correlations),
             ),
@@ -64,7 +67,7 @@ class Sampler:
             if form not in _COMPILED:
                 if len(_COMPILED) >= _MOST_COMPILED:
                     _COMPILED.clear()
-                _COMPILED[form] = nutpie.compile_pymc_model(self.graph())
+                _COMPILED[form] = nutpie.compile_pymc_model(self.graph(data))
             compiled = _COMPILED[form]
             names = {variable.name for variable in compiled.shared_var_keys} & data.keys()
             model = compiled.with_data(**{name: data[name] for name in names})
@@ -72,8 +75,9 @@ class Sampler:
         def start(seed: int) -> Floats:
             return np.random.default_rng(seed).normal(0, 0.5, model.n_dim)
 
+        acceptance = _FUNNEL_STEPS if "follows" in data else SHORT_STEPS
         return run_nuts(
-            replace(model, initial_point_func=start), rng, effort, _ACCEPTANCE, self._read
+            replace(model, initial_point_func=start), rng, effort, acceptance, self._read
         )
 
     @cached_property
@@ -91,6 +95,26 @@ class Sampler:
         others = range(1, len(batch.structure.grouped.factors))
         effects = (sigma * drawn[f"z_{f}"].values.reshape(*beta.shape[:2], -1) for f in others)
         return np.dstack([beta, s, drawn["phi"].values, *effects])
+
+    def _tangent(self) -> dict[str, np.ndarray]:
+        """The likelihood as a quadratic about the posterior's centre, in the user's units."""
+        batch, (mean, transform) = self._batch, (self.moments.mean[:, None], self.space.transform)
+        structure, r = batch.structure, batch.structure.effects
+        beta, s, phi = np.split(mean, [structure.columns.p, self.space.size])
+        cases = Cases(batch.members, s, structure.grouped.entries(phi))
+        block = batch.block(cases, np.vstack([np.zeros((r, 1)), beta]))
+        tangent, eta = batch.tangent(block)
+        to_working = block_diag(np.eye(r), np.linalg.inv(transform))
+        data = {
+            "own": tangent.own[..., 0],
+            "cross": to_working.T @ tangent.cross[..., 0],
+            "pull": tangent.pull[..., 0],
+        }
+        if r:  # the coefficients' mode moves with the other factors' effects, and so do they
+            gram = block.reduced(tangent, eta)[..., 0]
+            gram[r:, r:] += self.density.ridge.rows.T @ self.density.ridge.rows
+            data["follows"] = -transform @ np.linalg.solve(gram[r:, r:], gram[r:, :r])
+        return {name: np.array(value, order="C") for name, value in data.items()}
 
     def _data(self) -> dict[str, np.ndarray]:
         """In the user's units."""

@@ -156,6 +156,10 @@ class Structure:
             return values
         return values * self.leading.x[column].reshape(-1, *(1,) * (values.ndim - 1))
 
+    def totals(self, values: Floats) -> Floats:
+        """From (row, case) to (dense, case)."""
+        return (self.design.T if self.effects else self.columns.t) @ (values * self.w[:, None])
+
     def sums(self, values: Floats) -> Floats:
         """From (row, ...) to (leading group, ...)."""
         return _applied(self._sums, values, (self.leading.count,))
