@@ -25,7 +25,7 @@ from bayeslin.models.pymc.problem import PymcProblem
 from bayeslin.studies.jobs import Job, Trial
 from bayeslin.studies.models import ModelMethod
 
-DATA_SETS, BATCHES = 12, 8
+DATA_SETS, BATCHES = 8, 4
 
 
 def line(x, y):

@@ -12,10 +12,12 @@ from bayeslin.arguments import checked_seed, one_of
 from bayeslin.diagnostics.assessment import Assessment
 from bayeslin.errors import warn
 from bayeslin.inference.fitting import Fits
+from bayeslin.inference.waiting import waiting
 from bayeslin.models.problem import Problem
 from bayeslin.results.checks import Check
 
 
+@waiting("Checking")
 def check(
     fit: Fit | Model | Any,
     *,
@@ -28,7 +30,7 @@ def check(
 
     Args:
         fit: A `Fit`, whose NUTS draws serve as an independent witness, just a `Model`, or any
-            PyMC model with continuous parameters.
+            PyMC or Bambi model with continuous parameters.
         target: For a PyMC model, variables or elements, such as `"mu"` or `["beta[x]", "sigma"]`;
             by default its free variables. A constrained one is checked on its unconstrained scale.
         idata: For a PyMC model, its draws. Without them it is sampled here.
