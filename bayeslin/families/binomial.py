@@ -76,6 +76,10 @@ class Binomial(Family):
     def _quadrature(self, mu: Floats) -> tuple[Floats, Floats]:
         return np.array([[0.0], [1.0]]), np.log(np.maximum([1 - mu, mu], 1e-300))
 
+    def outcomes(self, eta: Floats, s: Floats, most: int) -> tuple[Floats, Floats]:
+        mu = self.link.inverse(eta)
+        return np.tile([0.0, 1.0], (len(mu), 1)), np.column_stack([1 - mu, mu])
+
     def outside(self, y: Floats, trials: Floats | None) -> Mask:
         return (y < 0) | (y > (1 if trials is None else trials)) | (y != np.round(y))
 

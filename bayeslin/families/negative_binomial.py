@@ -9,7 +9,7 @@ from scipy.special import digamma, gammaln, xlogy
 from bayeslin.arrays import Floats
 from bayeslin.families.base import Derivatives, Parameter, Simulator, weighted_mean
 from bayeslin.families.links import expit, softplus
-from bayeslin.families.poisson import Counts
+from bayeslin.families.poisson import Counts, mixed_counts
 
 
 class NegativeBinomial(Counts):
@@ -49,6 +49,9 @@ class NegativeBinomial(Counts):
     def _quadrature(self, mu: Floats, shape: Floats) -> tuple[Floats, Floats]:
         y, log = self._counts(mu, mu + mu**2 / shape)
         return y, log + gammaln(y + shape) + xlogy(y, mu / (mu + shape))
+
+    def _distribution(self, mu: Floats, shape: Floats) -> Any:
+        return mixed_counts(mu, shape)
 
     def _guess(self, y: Floats, w: Floats, eta: Floats) -> Sequence[Any]:
         mu = np.exp(eta)

@@ -1,6 +1,7 @@
 """Counts whose variance is their mean, and what all count families share."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -8,6 +9,21 @@ from scipy.special import gammaln, xlogy
 from bayeslin.arrays import Floats, Mask
 from bayeslin.families.base import Derivatives, Family, Simulator
 from bayeslin.families.links import Log
+
+_NEVER = 1e-13
+"""The chance of the counts that a table of outcomes leaves out, at either end."""
+_POISSON = 1e8
+"""A shape of this many times the mean makes a negative binomial count a Poisson one."""
+_WELL_KNOWN = 0.3, 0.5
+"""A mean whose posterior sd is below these shares of itself, and of a count's sd, may be taken for
+a gamma variable. That moves a new count's endpoints by about 0.02 of its sd at most."""
+
+
+def mixed_counts(mu: Floats, shape: Floats) -> Any:
+    """SciPy's negative binomial: Poisson counts whose mean has a gamma distribution."""
+    from scipy import stats
+
+    return stats.nbinom(shape, shape / (shape + mu))
 
 
 class Counts(Family):
@@ -29,6 +45,18 @@ class Counts(Family):
 
     def first_predictor(self, y: Floats, w: Floats) -> Floats:
         return np.log(y + 0.5)
+
+    def outcomes(self, eta: Floats, s: Floats, most: int) -> tuple[Floats, Floats] | None:
+        counts = self._distribution(np.exp(eta)[:, None], *self.values(s))
+        low, high = counts.ppf(_NEVER), counts.isf(_NEVER)
+        if not (width := (high - low).max() + 1) <= most:
+            return None
+        y = low + np.arange(width)
+        chance = np.where(y <= high, counts.pmf(y), 0)
+        return y, chance / chance.sum(axis=1, keepdims=True)
+
+    _distribution: ClassVar[Callable[..., Any]]
+    """(mu): SciPy's."""
 
     @staticmethod
     def _counts(mu: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -63,6 +91,20 @@ class Poisson(Counts):
     def _quadrature(self, mu: Floats) -> tuple[Floats, Floats]:
         y, log = self._counts(mu, mu)
         return y, log + xlogy(y, mu)
+
+    def _distribution(self, mu: Floats) -> Any:
+        from scipy import stats
+
+        return stats.poisson(mu)
+
+    def predictive(self, mean: Floats, sd: Floats, level: float) -> Floats:
+        out = super().predictive(mean, sd, level)
+        known = sd < np.minimum(_WELL_KNOWN[0] * mean, _WELL_KNOWN[1] * np.sqrt(mean))
+        mean, sd = mean[known, None], sd[known, None]
+        counts = mixed_counts(mean, np.minimum((mean / sd) ** 2, _POISSON * (1 + mean)))
+        ends = counts.ppf([(1 - level) / 2, (1 + level) / 2])
+        out[known] = np.hstack([np.sqrt(mean + sd**2), ends])
+        return out
 
     def symbolic_information(self, eta: Any, pt: Any) -> Any:
         return pt.exp(eta)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Ints, Mask, numerical
 from bayeslin.inference.effort import FIT, Effort
-from bayeslin.inference.importance import by_weights
+from bayeslin.inference.importance import by_weights, by_weights_each
 from bayeslin.inference.interfaces import Estimates, Posteriors
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
@@ -48,14 +48,22 @@ class Fits:
         return whole
 
     @numerical
-    def refine(self, which: Mask, tolerance: float, rngs: Sequence[np.random.Generator]) -> None:
+    def refine(
+        self,
+        which: Mask,
+        tolerance: float,
+        rngs: Sequence[np.random.Generator],
+        binned: bool = False,
+    ) -> None:
         """Integrate these members again by importance sampling, where its weights allow."""
-        effort = replace(FIT, tolerance=tolerance)
+        effort = replace(FIT, tolerance=tolerance, binned=binned)
         for members, posteriors in self.posteriors:
-            for at in np.flatnonzero(which[members]).tolist():
-                located = posteriors.locate(self.targets)
-                if finer := by_weights(*posteriors.pieces(at), located, rngs[members[at]], effort):
-                    self.marginals.put(members[[at]], finer)
+            if not len(chosen := np.flatnonzero(which[members]).tolist()):
+                continue
+            located, streams = posteriors.locate(self.targets), [rngs[m] for m in members[chosen]]
+            found = by_weights_each(list(map(posteriors.pieces, chosen)), located, streams, effort)
+            known = np.isfinite(found.mean).all(axis=1)
+            self.marginals.put(members[chosen][known], found.take(known))
 
 
 @numerical

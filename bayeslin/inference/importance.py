@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.binned import by_bins
 from bayeslin.inference.effort import FIT, WORST_ERROR, Effort
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.proposal import Piece, Weighted, sample_all
 from bayeslin.targets import Targets
@@ -40,6 +42,30 @@ def by_weights(
             more = sample_all(pieces, shares, rng, int(max(wanted - drawn.pairs, 256)))
             drawn = Weighted.join([drawn, more])
     return None
+
+
+def by_weights_each(
+    posteriors: Sequence[tuple[Sequence[Piece], Floats]],
+    targets: Targets,
+    rngs: Sequence[np.random.Generator],
+    effort: Effort,
+) -> Marginals:
+    """`by_weights` for several, with NaN for None. Those that can be binned go together."""
+    out = Marginals.blank(len(posteriors), len(targets))
+    if effort.binned and targets.linear and all(len(pieces) == 1 for pieces, _ in posteriors):
+        lone = [pieces[0] for pieces, _ in posteriors]
+        mean, root = (np.array([getattr(x.proposal, k) for x in lone]) for k in ("mean", "root"))
+
+        def log_pairs(rows: Ints, centres: Floats, steps: Floats) -> Floats:
+            parts = zip(rows, centres[:, None], steps, strict=True)
+            return np.concatenate([lone[row].log_grid(*points) for row, *points in parts])
+
+        start = Gaussian(mean, root @ root.mT)
+        out = by_bins(log_pairs, start, targets, rngs, effort, lone[0].cost)[0]
+    for at in np.flatnonzero(np.isnan(out.mean[:, 0])).tolist():
+        if found := by_weights(*posteriors[at], targets, rngs[at], effort):
+            out.put(np.array([at]), found)
+    return out
 
 
 def tuned_sample(

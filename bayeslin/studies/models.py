@@ -100,7 +100,7 @@ def _settle_close_calls(
     for tolerance in _FINER if tabular.any() else ():
         gap = np.abs(np.abs(marginals.score_of(truth)) - ndtri((1 + level) / 2))
         close = (gap < _CLOSE * marginals.error) & (marginals.error > tolerance)
-        fits.refine(tabular & close.any(axis=1), tolerance, rngs)
+        fits.refine(tabular & close.any(axis=1), tolerance, rngs, binned=True)
 
 
 def _figures(fits: Fits) -> dict[str, Floats]:

@@ -5,11 +5,29 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Floats
+from bayeslin.inference.newton import invertible
 
 _OUTER_ENTRIES = 4_000_000
 _OUTER_BATCH = 8
 """The smallest batch for which one product with the rows' outer products beats a loop."""
 _ROW_BLOCK = 2048
+
+
+class Normal:
+    """The normal equations of least squares under these weights, each part found on first use."""
+
+    def __init__(self, columns: "Columns", w: Floats) -> None:
+        self._columns, self.w = columns, w
+        self.gram = columns.gram(w)
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return np.linalg.inv(invertible(self.gram))
+
+    @cached_property
+    def spread(self) -> Floats:
+        """Each row's x' inverse x."""
+        return self._columns.variances(self.inverse)
 
 
 class Columns:
@@ -18,10 +36,18 @@ class Columns:
     def __init__(self, t: Floats) -> None:
         self.t = np.ascontiguousarray(t)
         self.p, self.n = t.shape
+        self._normal: Normal | None = None
 
     @cached_property
     def t32(self) -> Floats:
         return self.t.astype(np.float32)
+
+    def normal(self, w: Floats) -> Normal:
+        """The latest are kept: a fit asks several times, and simulation never changes them."""
+        normal = self._normal
+        if normal is None or not np.array_equal(normal.w, w):
+            normal = self._normal = Normal(self, w.copy())
+        return normal
 
     def gram(self, w: Floats) -> Floats:
         """X' diag(w) X for each row of `w`, in the precision of `w` where that is faster."""
@@ -31,7 +57,7 @@ class Columns:
         signed = bool((w < 0).any())
         factors = w if signed else np.sqrt(w)
         for rows in self._blocks():
-            block = self.t[:, rows]
+            block = self._like(w)[:, rows]
             for total, factor in zip(out, factors[:, rows], strict=True):
                 scaled = block * factor
                 total += scaled @ (block if signed else scaled).T  # a symmetric product costs half
@@ -46,7 +72,7 @@ class Columns:
             )
         out = np.empty((len(covariance), self.n), covariance.dtype)
         for rows in self._blocks():
-            block = self.t[:, rows]
+            block = self._like(covariance)[:, rows]
             for row, matrix in zip(out, covariance, strict=True):
                 row[rows] = np.einsum("jn,jn->n", matrix @ block, block)
         return out
@@ -57,6 +83,9 @@ class Columns:
 
     def _blocks(self) -> list[slice]:
         return [slice(i, i + _ROW_BLOCK) for i in range(0, self.n, _ROW_BLOCK)]
+
+    def _like(self, other: Floats) -> Floats:
+        return self.t32 if other.dtype == np.float32 else self.t
 
     def _outer(self, like: Floats) -> Floats:
         return self._outer32 if like.dtype == np.float32 else self._outer64

@@ -44,7 +44,8 @@ class Density(LogDensity):
         return self.family.can_separate
 
     def predictor(self, theta: Floats) -> Floats:
-        eta = theta[..., : self.columns.p] @ self.columns.t
+        coefficients = theta[..., : self.columns.p].reshape(-1, self.columns.p)  # for one product
+        eta = (coefficients @ self.columns.t).reshape(*theta.shape[:-1], self.columns.n)
         return eta if self.offset is None else eta + self.offset
 
     def scales(self, theta: Floats) -> Floats:
@@ -84,12 +85,15 @@ class Density(LogDensity):
         """Weighted sums of rows' vectors and matrices in (eta, s), carried over to theta."""
         (first, second), p = rows, self.columns.p
         batch, size = len(first[0]), p + len(first) - 1
-        w = w.astype(first[0].dtype, copy=False)
+        given, w = w, w.astype(first[0].dtype, copy=False)
         x = (self.columns.t32 if w.dtype == np.float32 else self.columns.t).T
         score, information = np.empty((batch, size)), np.zeros((batch, size, size))
         score[:, :p] = (first[0] * w) @ x
-        weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
-        information[:, :p, :p] = self.columns.gram(weights)
+        if self.family.least_squares and self.family.plain and len(w) == 1:  # rows curve alike
+            information[:, :p, :p] = self.columns.normal(given).gram * second[0, 0][:, :1, None]
+        else:
+            weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
+            information[:, :p, :p] = self.columns.gram(weights)
         for j in range(1, len(first)):
             at = p + j - 1
             score[:, at] = np.vecdot(first[j], w)
@@ -196,23 +200,15 @@ class Density(LogDensity):
             if sloped:
                 gradient += some.penalty.score(points)[..., :p]
             if self.penalty.jeffreys:
-                log += some._log_jeffreys_by_member(points, dtype)
+                length = max(CACHE // (count * columns.n), 1)
+                for which in _slices(pairs, length):
+                    log[:, which] += some.log_jeffreys(points[:, which], w)
         log = np.where(np.isfinite(log), log, -np.inf)
         return log.transpose(2, 0, 1), gradient.transpose(2, 0, 1, 3)
 
     @cached_property
     def _unweighted(self) -> bool:
         return bool((self.w == 1).all())
-
-    def _log_jeffreys_by_member(self, points: Floats, dtype: Precision) -> Floats:
-        """At (..., members, P) points."""
-        count, size = points.shape[-2:]
-        flat, length = (
-            points.reshape(-1, count, size),
-            max(4 * CACHE // (count * self.columns.n), 1),
-        )
-        parts = [self.log_jeffreys(flat[some], self.w) for some in _slices(len(flat), length)]
-        return np.concatenate(parts).reshape(points.shape[:-1])
 
     def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
         """Whether single precision reproduces each member's log likelihood at theta +- step."""
@@ -259,7 +255,9 @@ class Density(LogDensity):
         return out
 
     def log_jeffreys(self, theta: Floats, w: Floats) -> Floats:
-        weights = self.family.expected_information(self.predictor(theta), self.scales(theta) * 0)
+        """In the precision of `w`."""
+        eta = self.predictor(theta).astype(w.dtype, copy=False)
+        weights = self.family.expected_information(eta, self.scales(theta) * 0)
         fisher = self.columns.gram((weights * w).reshape(-1, self.columns.n))
         return self.penalty.log_volume(fisher).reshape(weights.shape[:-1])
 

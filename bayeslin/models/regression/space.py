@@ -1,6 +1,6 @@
 """A choice of columns, in coordinates that are well conditioned whatever the data's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -27,6 +27,9 @@ class ColumnSpace:
     transform: Floats
     n_free: int
     """How many scale and shape parameters follow the coefficients in theta."""
+    _located: dict[str, tuple[Targets, Targets]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @property
     def size(self) -> int:
@@ -40,7 +43,9 @@ class ColumnSpace:
 
     def locate(self, targets: Targets) -> Targets:
         """The model's targets, as functions of theta."""
-        return targets.through(self._embedding)
+        if (latest := self._located.get("latest")) is None or latest[0] is not targets:
+            latest = self._located["latest"] = targets, targets.through(self._embedding)
+        return latest[1]
 
     def evaluate(self, targets: Targets, draws: Floats) -> Floats:
         """The model's targets, at draws of the user's parameters."""
@@ -59,12 +64,17 @@ class ColumnSpace:
 
     @cached_property
     def _selection(self) -> Floats:
-        places = np.append(self.index, self.width + np.arange(self.n_free))
-        return np.eye(self.width + self.n_free)[:, places]
+        return self._placed(np.eye(self.size))
 
     @cached_property
     def _embedding(self) -> Floats:
-        return self._selection @ self.to_user()
+        return self._placed(self.to_user())
+
+    def _placed(self, rows: Floats) -> Floats:
+        """One for each parameter in use, among rows of zeros for the other columns."""
+        out = np.zeros((self.width + self.n_free, self.size))
+        out[np.append(self.index, self.width + np.arange(self.n_free))] = rows
+        return out
 
 
 class Spaces:
