@@ -31,12 +31,12 @@ def check_model(spec: Specification) -> None:
     design, family, instead = spec.design, spec.family, as_dummies(spec)
     names = [each.factor for each in design.absorbed]
     logit = family.binary and isinstance(family.link, Logit)
-    if design.censoring or not (family.least_squares or logit or isinstance(family, Poisson)):
-        kind = "a censored response" if design.censoring else f"the {family.name} family"
+    if not (family.least_squares or logit or isinstance(family, Poisson)):
         hint = ' For counts, family="poisson" has an interval that allows for overdispersion.'
         raise InputError(
-            f"Effects cannot be absorbed for {kind} with the {family.link.name} link: only for "
-            f"gaussian, poisson, and binomial with the logit link. Use one of those, or {instead}."
+            f"Effects cannot be absorbed for the {family.name} family with the {family.link.name} "
+            "link: only for gaussian, poisson, and binomial with the logit link. Use one of those, "
+            f"or {instead}."
             + hint
             * (family.can_separate and not family.binary)
         )

@@ -98,7 +98,8 @@ class WithinSolution(Solution):
     @cached_property
     def robust_se(self) -> Floats:
         """Adjusted, since the effects' leverage alone makes the plain one exceed the model's."""
-        return self.own.jackknife(self.spec.targets).adjusted[0]
+        estimate = cast(WithinEstimate, self.estimate)
+        return estimate.by_units(self.spec.targets, self.spec.design.clusters).adjusted[0]
 
 
 def _as[T](kind: type[T], record: Any) -> T:

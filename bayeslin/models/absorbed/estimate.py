@@ -20,10 +20,7 @@ from bayeslin.models.absorbed.specification import WithinSpecification
 from bayeslin.models.regression.estimate import ENOUGH_ROWS, OVERDISPERSED, Estimate
 from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
 from bayeslin.targets import Targets
-from bayeslin.terms.absorbed import reciprocal
 
-MANY_SETS, SMALL_SET = 20, 10
-"""Matched sets are left out whole, unless they are fewer and, on average, larger than this."""
 _PEAK = 1e-6
 """The gain, in log density, of a last step towards the peak."""
 
@@ -37,14 +34,17 @@ class WithinEstimate(Estimate):
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
         found = self._left_out(targets, self.peak.mean, self.omission, adjust=True)
-        at_mle = self.peak.mean is self.mode.point
+        at_mle = self.peak.mean is self.mode.point and not self.spec.by_levels
         return replace(
             found, se=self._completed(found.se, targets) if at_mle else self.robust_se(targets)
         )
 
     @numerical
     def robust_se(self, targets: Targets) -> Floats:
-        found = self._left_out(targets, self.mode.point, self.omission, adjust=False)
+        """Without clusters it is by rows, as with dummies, but a matched set stays whole."""
+        units = self.spec.units if self.spec.family.binary else self.spec.design.clusters
+        omission = replace(self.omission, clusters=units)
+        found = self._left_out(targets, self.mode.point, omission, adjust=False)
         return self._completed(found.se, targets)
 
     @numerical
@@ -56,7 +56,7 @@ class WithinEstimate(Estimate):
     @cached_property
     def omission(self) -> Omission:
         taken = self.spec.absorption
-        return Omission(taken.factors, self.spec.design.clusters, taken.frequency)
+        return Omission(taken.factors, self.spec.units, taken.frequency)
 
     def _left_out(
         self, targets: Targets, theta: Floats, omission: Omission, adjust: bool
@@ -127,13 +127,6 @@ class ProfiledEstimate(WithinEstimate):
         return np.where(self.exists(targets), bias, np.nan)
 
     @cached_property
-    def omission(self) -> Omission:
-        taken, clusters = self.spec.absorption, self.spec.design.clusters
-        if clusters is None and leaves_out_sets(self.spec):
-            clusters = taken.factors.first.codes
-        return Omission(taken.factors, clusters, taken.frequency)
-
-    @cached_property
     def _summit(self) -> Summit:
         start = self.mode.point * self.mode.found[:, None]
         start[list(self.separated)] = 0
@@ -159,9 +152,3 @@ class ProfiledEstimate(WithinEstimate):
         pairs = zip(vars(found).values(), vars(trials).values(), strict=True)
         whole = (uneven | (self.freedom >= ENOUGH_ROWS))[:, None]
         return Jackknife(*(np.where(whole, *pair) for pair in pairs))
-
-
-def leaves_out_sets(spec: WithinSpecification) -> bool:
-    taken = spec.absorption
-    small = taken.w.sum() * reciprocal(np.array(taken.rank)) <= SMALL_SET
-    return spec.family.binary and bool(taken.rank >= MANY_SETS or small)

@@ -18,7 +18,7 @@ from bayeslin.inference.fitting import Fits
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.models.absorbed.checks import as_dummies, check_identified, check_model
 from bayeslin.models.absorbed.engines import WithinSolution, estimates_within
-from bayeslin.models.absorbed.estimate import WithinEstimate, leaves_out_sets
+from bayeslin.models.absorbed.estimate import WithinEstimate
 from bayeslin.models.absorbed.fit import AbsorbedFit
 from bayeslin.models.absorbed.groups import Silent, factors_of
 from bayeslin.models.absorbed.sampling import profiled_data, profiled_model
@@ -38,6 +38,7 @@ from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sizes import Sizing, choose_sizes
 from bayeslin.models.regression.sources import Resampled, fitted_truth, given_truth, resample_truth
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.traits import Traits
 from bayeslin.targets import resolve_targets
 from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import budget, build_smooths
@@ -107,9 +108,9 @@ class AbsorbedRegression(Regression):
         if truth == "resample":
             found, kind = (
                 resample_truth(self.solution),
-                Resampled if self._units is None else Regrouped,
+                Resampled if self.spec.units is None else Regrouped,
             )
-            plain = plain_spec(self.spec, self._units)
+            plain = plain_spec(self.spec, self.spec.units)
             return self._bare(), kind(found.name, plain, found.values, found.predictor)
         problem = self._unweighted()
         if isinstance(truth, Mapping):
@@ -125,9 +126,9 @@ class AbsorbedRegression(Regression):
         )
 
     def resample_obstacle(self) -> str:
-        taken, units = self.spec.absorption, self._units
+        taken, units = self.spec.absorption, self.spec.units
         if units is not None and (count := len(np.unique(units[taken.live]))) < CLUSTERS:
-            return f"only {count} clusters carry information, and it needs {CLUSTERS}"
+            return f"only {count} groups carry information, and it needs {CLUSTERS}"
         shared = (
             each for each in taken.factors.members if units is None or not each.nested_in(units)
         )
@@ -149,8 +150,20 @@ class AbsorbedRegression(Regression):
             how = "none: they take their best values for each value of the coefficients"
         counts = ", ".join(f"{each.factor} ({len(each.levels):,} levels)" for each in absorbed)
         remarks = [f"Absorbed effects: {counts}.", *self._silent.sentences(spec.design)]
+        if spec.by_levels:
+            remarks.append(
+                f"The recommended interval leaves out whole levels of {self._largest}, so it "
+                "allows their rows to be dependent."
+            )
         priors = {**said.priors, "absorbed effects": how}
         return replace(said, priors=priors, remarks=[*said.remarks, *remarks])
+
+    def traits(self) -> Traits:
+        return replace(super().traits(), grouping=self._largest * self.spec.by_levels)
+
+    @property
+    def _largest(self) -> str:
+        return max(self.spec.design.absorbed, key=lambda each: len(each.levels)).factor
 
     @cached_property
     def _silent(self) -> Silent:
@@ -158,34 +171,29 @@ class AbsorbedRegression(Regression):
         return Silent.of(self.spec.design, self.spec.family, taken.live, taken.plain.w[0])
 
     @cached_property
-    def _units(self) -> Ints | None:
-        """What a resample draws whole. Rows drawn from small groups would be mostly copies."""
-        first, clusters = self.spec.absorption.factors.first, self.spec.design.clusters
-        if clusters is None and (first.size >= CLUSTERS or leaves_out_sets(self.spec)):
-            return first.codes
-        return clusters
-
-    @cached_property
     @numerical
     def _dependence(self) -> list[str]:
         """Effects take out what a level's rows share, but not a drift or a slope of its own."""
         spec, estimate = self.spec, self.solution.estimate
         assert isinstance(estimate, WithinEstimate)
-        if estimate.omission.clusters is not None or not estimate.mode.found[0]:
+        if spec.n_clusters or not estimate.mode.found[0]:
             return []
-        by_row = estimate.by_units(spec.targets, None).adjusted
+        by_row, said = self.solution.robust_se[None], []
         for named, factor in zip(spec.design.absorbed, factors_of(spec.design), strict=True):
             found = estimate.by_units(spec.targets, factor.codes)
             limit = np.maximum(np.sqrt(chdtri(found.df, _BY_CHANCE) / found.df), _WIDER)
             if (wide := (found.adjusted > limit * by_row)[0]).any():
-                j = int(wide.argmax())
-                return [
+                j, allowed = int(wide.argmax()), factor.codes is spec.units
+                next_step = "model.intervals() allows for that"
+                if not allowed:
+                    next_step = f'So is model.intervals(), until you set cluster="{named.factor}"'
+                said.append(
                     f"Rows of one {named.factor} vary together, beyond what its effect explains: "
                     f"leaving out whole levels gives {spec.targets.names[j]} an error of "
-                    f"{found.adjusted[0, j]:.3g}, against {by_row[0, j]:.3g} by rows. Every "
-                    f'interval will be too narrow until you set cluster="{named.factor}".'
-                ]
-        return []
+                    f"{found.adjusted[0, j]:.3g}, against {by_row[0, j]:.3g} by rows. The "
+                    f"posterior's interval is too narrow. {next_step}."
+                )
+        return said
 
     def _one_by_one(self, batch: Sample, effort: Effort) -> Iterator[tuple[Ints, Estimates]]:
         """Each member has rows, or informative rows, of its own."""
@@ -193,10 +201,12 @@ class AbsorbedRegression(Regression):
         once = distinct(batch, own) if batch.resampled and self.spec.smooths else None
         for member in range(batch.size):
             if batch.resampled:
-                spec = self._on(resampled_design(design, self._units, batch, member))
+                spec = self._on(resampled_design(design, self.spec.units, batch, member))
             else:
                 spec = self._on(responding(design, batch.y[member]))
-            sized = self._on(resampled_design(design, self._units, once, member)) if once else spec
+            sized = (
+                self._on(resampled_design(design, self.spec.units, once, member)) if once else spec
+            )
             sizing = choose_sizes(sized, replace(sized.sample))  # a copy is refused no target
             for _, found in estimates_within(
                 spec, replace(spec.sample, resampled=True), sizing, effort

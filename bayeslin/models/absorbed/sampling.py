@@ -14,8 +14,7 @@ from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.sets import angles
 from bayeslin.models.regression.posterior import Posterior
-from bayeslin.models.regression.sampling import Loader, graph_data
-from bayeslin.models.regression.sampling import through_python
+from bayeslin.models.regression.sampling import Loader, graph_data, through_python
 from bayeslin.models.regression.specification import Specification
 from bayeslin.terms.absorbed import Factor
 

@@ -28,6 +28,8 @@ from bayeslin.models.regression.specification import Specification
 from bayeslin.terms.absorbed import Factors, reciprocal
 from bayeslin.terms.matrix import ModelMatrix
 
+MANY_LEVELS, _SMALL_SET = 10, 10
+"""With fewer levels, leaving each out costs much width. Sets this small are left out anyway."""
 _ENTRIES = 2**21
 """Columns are taken out of the effects a few at a time, to hold temporaries to this size."""
 
@@ -177,6 +179,22 @@ class WithinSpecification(Specification):
     @property
     def n_obs(self) -> int:
         return int(self.absorption.plain.frequency.sum())
+
+    @cached_property
+    def by_levels(self) -> bool:
+        """Whether, with no clusters given, the largest factor's levels stand in for them.
+
+        An effect takes out what its rows share, but not a drift, nor a slope of their own.
+        """
+        taken = self.absorption
+        count = np.count_nonzero(taken.factors.first.total(taken.w))
+        small = self.family.binary and taken.w.sum() <= _SMALL_SET * count
+        return self.design.clusters is None and bool(count >= MANY_LEVELS or small)
+
+    @property
+    def units(self) -> Ints | None:
+        """What the jackknife leaves out and a resample draws, if not rows."""
+        return self.absorption.factors.first.codes if self.by_levels else self.design.clusters
 
     @cached_property
     def space(self) -> Spaces:

@@ -39,8 +39,17 @@ def test_absorbing_is_the_same_as_dummies(family, factors, options):
     assert_allclose(mine.mle().summary(), expected, rtol=1e-6)
     assert mine.mle().dispersion == pytest.approx(dense.mle().dispersion)
     assert mine.mle().scales == pytest.approx(dense.mle().scales)
+    if "cluster" not in options:  # the 14 firms then stand in for clusters
+        dense = dense.with_data(table, cluster="firm")
     gaps = (mine.intervals()[ENDS] - dense.intervals()[ENDS]).div(expected["robust_se"], axis=0)
     assert np.abs(gaps.to_numpy()).max() < (1e-7 if family == "gaussian" else 0.05)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_few_levels_leave_the_rows_as_units(family):
+    mine, dense = twins("x + z", ["year", "shift"], panel(level=2.0), family, weights="copies")
+    close = 1e-8 if family == "gaussian" else 0.002
+    assert_allclose(mine.intervals()[ENDS], dense.intervals()[ENDS], atol=close)
 
 
 def test_redundant_effects_cost_no_degrees_of_freedom():

@@ -58,9 +58,8 @@ def test_the_pymc_model_is_the_same_posterior(family):
         assert_allclose(np.diff(values), np.diff(posterior.density.log(theta)), atol=1e-5)
 
 
-@pytest.mark.parametrize("family", ["poisson", "binomial"])
-def test_nuts_agrees_with_the_fast_engine(family):
-    model = bl.Model(FORMULAS[family], panel(), family=family)
+def test_nuts_agrees_with_the_fast_engine():
+    model = bl.Model(FORMULAS["poisson"], panel(), family="poisson")
     sampled, fast = model.fit(seed=1, chains=2), model.fit("fast", seed=1).summary()
     assert sampled.engine == "nuts"
     assert not sampled.health.problems

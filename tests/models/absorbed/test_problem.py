@@ -34,7 +34,7 @@ MODELS = [
         ("event ~ x | firm + year", {"family": "binomial"}, r"one factor only.*C\(year\)"),
         ("event ~ x | firm", {"family": "binomial", "link": "probit"}, "probit link"),
         ("count ~ x | firm", {"family": "negative_binomial"}, 'family="poisson" has'),
-        ("y | event(event) ~ x | firm", {}, "censored response"),
+        ("y | event(event) ~ x | firm", {}, "censored"),
         ("y ~ x + (1 | year) | firm", {}, "both random and absorbed"),
         ("y ~ x | firm", {"sampling_weights": "exposure"}, "sampling_weights="),
         ("count ~ x | firm", {"family": "poisson", "prior": "jeffreys"}, "only for a Gaussian"),
@@ -89,14 +89,19 @@ def test_zeros_that_two_factors_fit_exactly_are_left_out():
     assert_allclose(model.mle().summary(), model.with_data(table).mle().summary())
 
 
-def test_serial_correlation_without_clusters_is_named():
+def test_serial_correlation_without_clusters_is_allowed_for_or_named():
     rng = np.random.default_rng(0)
     firm, year = np.divmod(np.arange(60 * 15), 15)
     noise = rng.normal(size=(2, 60, 15))
     for (x, y), drifts in ((noise.cumsum(axis=2), True), (noise, False)):
         table = pd.DataFrame({"firm": firm, "year": year, "x": x.ravel(), "y": y.ravel()})
         model = bl.Model("y ~ x | year + firm", table)
-        assert any('cluster="firm"' in doubt for doubt in model.mle().doubts) == drifts
+        assert any("one firm vary together" in doubt for doubt in model.mle().doubts) == drifts
+        assert (model.intervals().loc["x", "widened"] > 1.5) == drifts
+    firm, year = np.divmod(np.arange(900), 150)
+    x, y = noise.reshape(2, 6, 150).cumsum(axis=2).reshape(2, -1)
+    long = bl.Model("y ~ x | year + firm", {"firm": firm, "year": year, "x": x, "y": y})
+    assert any('set cluster="firm"' in doubt for doubt in long.mle().doubts)
 
 
 @pytest.mark.parametrize("truth", ["fitted", "resample"])
