@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import chdtrc
 
-from bayeslin.arrays import Floats, Mask, numerical
+from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Jackknife
@@ -260,5 +261,21 @@ def least_squares(density: Density, unbiased: bool) -> Mode:
         information[:, p, p] = 2 * np.maximum(freedom, 1)
         found &= freedom > 0
     sigma = family.values(density.scales(theta))[0]
-    information[:, :p, :p] = density.columns.gram(w) / sigma[..., None] ** 2
-    return Mode(theta, information, np.zeros_like(theta), found)
+    normal, covariance = density.columns.normal(w), np.zeros_like(information)
+    np.divide(normal.gram, sigma[..., None] ** 2, out=information[:, :p, :p])
+    np.multiply(normal.inverse, sigma[..., None] ** 2, out=covariance[:, :p, :p])
+    covariance[:, p:, p:] = 1 / information[:, p:, p:]
+    return Solved(theta, information, np.zeros_like(theta), found, covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class Solved(Mode):
+    """Its information is inverted already: once for all the members that share their weights."""
+
+    covariance: Floats
+
+    def take(self, members: Ints | Mask) -> Self:
+        return type(self)(*(part[members] for part in vars(self).values()))
+
+    def gaussian(self) -> Gaussian:
+        return Gaussian(self.point, self.covariance)

@@ -9,7 +9,6 @@ from bayeslin.arrays import Floats, Mask
 from bayeslin.data import Design
 from bayeslin.families import Derivatives
 from bayeslin.inference.interfaces import Jackknife
-from bayeslin.inference.newton import invertible
 from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.regression.density import Density
@@ -52,11 +51,11 @@ class Deletion:
         """The noise's scale cancels, so members that differ only in response share the work."""
         columns = density.columns
         residual = density.y - density.predictor(theta)
-        covariance = np.linalg.inv(invertible(columns.gram(density.w)))
-        arrays = self.each, residual * self.each, covariance, gradient[..., : columns.p]
+        normal = columns.normal(density.w)
+        arrays = self.each, residual * self.each, normal.inverse, gradient[..., : columns.p]
         fit = Linearised(columns.t[None], *arrays, self.copies, core=self.core)
         if self.design.clusters is None:
-            fit = replace(fit, spread=columns.variances(covariance))
+            fit = replace(fit, spread=normal.spread)
         return jackknife(fit, self.units, adjust)
 
     def at(self, point: Point, gradient: Floats, covariance: Floats, adjust: bool) -> Jackknife:
