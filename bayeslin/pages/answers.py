@@ -95,7 +95,13 @@ def answers(findings: Findings) -> list[Answer]:
     ratios, out = findings.ratios(), []
     for name, each in findings.estimates.items():
         verdict, scale, exists = findings.verdicts[name], scale_of(findings, name), _exists(each)
-        ratio = ["", ""]
+        coverage, ratio = _figure(findings, verdict.recommended, "not measured"), ["", ""]
+        if (
+            verdict.wrong_model
+            and verdict.cause != "clusters"
+            and verdict.recommended.basis == "fitted"
+        ):
+            coverage = Figure(coverage.text, "if the model were right")
         if name in ratios.index:
             values = ratios.loc[name, ["ratio", "lower", "upper"]].tolist()
             # There is none without an interval, or where the units overflow it.
@@ -108,7 +114,7 @@ def answers(findings: Findings) -> list[Answer]:
                 name,
                 rounded(each.estimate, scale),
                 span(each.lower, each.upper, scale),
-                _figure(findings, verdict.recommended, "not measured") if exists else Figure("-"),
+                coverage if exists else Figure("-"),
                 verdict.low and exists,
                 verdict.credible,
                 _figure(findings, verdict.rate, ""),

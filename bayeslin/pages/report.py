@@ -21,7 +21,8 @@ from bayeslin.results.display import distance, percent
 from bayeslin.results.reports import Appendix, Findings
 from bayeslin.studies.performance import LEVELS
 
-MAX_PLOTTED = 6
+MIN_PLOTTED, MAX_PLOTTED = 3, 6
+"""Past the first few, only a target in some doubt is worth the time that its plots take."""
 _GAUSSIAN = {"good": "Yes", "rough": "Roughly", "poor": "No"}
 
 
@@ -112,7 +113,9 @@ def _plotted(findings: Findings) -> list[str]:
         far = 0 if checks[name].verdict == "good" else np.nan_to_num(checks[name].tv.value, nan=1)
         return not verdicts[name].low, list(TONES).index(verdicts[name].credible), -far
 
-    return sorted(verdicts, key=urgency)[:MAX_PLOTTED]
+    ranked, sound = sorted(verdicts, key=urgency), (True, list(TONES).index("covers"), 0)
+    doubtful = sum(urgency(name) < sound for name in ranked)
+    return ranked[: min(max(doubtful, MIN_PLOTTED), MAX_PLOTTED)]
 
 
 def _replies(findings: Findings, answer: Answer) -> list[Reply]:

@@ -163,8 +163,9 @@ def judge(evidence: Evidence) -> Verdict:
     fine, limit = (HARM, HARM) if resampled else (COVERS, FAILS)
     if recommended.most >= limit * nominal and recommended.least <= fine * nominal:
         undecided.add(recommended.basis)
-    unused = Rate() if resampled else evidence.resampled.get("credible", Rate())
-    set_aside = ("sparse" if sparse else "unconfirmed") * (unused.miss > COVERS * nominal)
+    unused = [evidence.resampled.get(kind, Rate()).miss for kind in ("credible", "recommended")]
+    ignored = not resampled and max(unused) > COVERS * nominal
+    set_aside = ("sparse" if sparse else "unconfirmed") * ignored
     low = recommended.is_short(nominal, limit)
     return Verdict(
         credible, cause, rate, recommended, low, wrong, set_aside, frozenset(undecided), evidence
