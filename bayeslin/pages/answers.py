@@ -2,17 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bayeslin import __version__
 from bayeslin.pages import notes
 from bayeslin.pages.diagnosis import CAUSES
-from bayeslin.pages.wording import bar, implied, level_of, listed, measured, where
+from bayeslin.pages.wording import bar, implied, level_of, listed, measured
 from bayeslin.results.display import number, percent
-from bayeslin.results.intervals import Estimate
 from bayeslin.results.reports import Findings
-from bayeslin.studies.verdicts import COVERS, FAILS, HARM, Rate
+from bayeslin.studies.verdicts import HARM, Rate
 
 _PREDICATES = {
     "covers": "covers",
@@ -94,7 +91,11 @@ def scale_of(findings: Findings, target: str) -> float:
 def answers(findings: Findings) -> list[Answer]:
     ratios, out = findings.ratios(), []
     for name, each in findings.estimates.items():
-        verdict, scale, exists = findings.verdicts[name], scale_of(findings, name), _exists(each)
+        verdict, scale, exists = (
+            findings.verdicts[name],
+            scale_of(findings, name),
+            each.has_interval,
+        )
         coverage, ratio = _figure(findings, verdict.recommended, "not measured"), ["", ""]
         if (
             verdict.wrong_model
@@ -127,7 +128,7 @@ def answers(findings: Findings) -> list[Answer]:
 def headline(findings: Findings) -> str:
     """The whole report in two or three sentences."""
     level, verdicts = level_of(findings), findings.verdicts
-    given = [name for name, each in findings.estimates.items() if _exists(each)]
+    given = [name for name, each in findings.estimates.items() if each.has_interval]
     missing = [name for name in verdicts if name not in given]
     low = [name for name in given if verdicts[name].low]
     intervals = f"{level} interval{'s' * (len(given) > 1)}"
@@ -185,14 +186,14 @@ def note(findings: Findings, target: str) -> str:
     """Why a target has no interval, or what is unusual about it."""
     found, verdict = findings.estimates[target], findings.verdicts[target]
     if findings.assumes_model:
-        return "No interval: its own study does not support it." * (not _exists(found))
+        return "No interval: its own study does not support it." * (not found.has_interval)
     return notes.note(found, findings.traits, prior=verdict.evidence.pull.matters)
 
 
 def about_use(findings: Findings, target: str) -> str:
     """The grounds for the interval to use."""
     found, rate = findings.estimates[target], findings.verdicts[target].recommended
-    if not _exists(found):
+    if not found.has_interval:
         return note(findings, target)
     if findings.assumes_model:
         return "The interval to use is the credible one, which assumes your model and its prior."
@@ -208,95 +209,13 @@ def about_use(findings: Findings, target: str) -> str:
 def about_credible(findings: Findings, target: str) -> str:
     """The grounds for the verdict."""
     verdict = findings.verdicts[target]
-    said = [f"The credible interval covers {measured(findings, verdict.rate)}."]
+    said = "No study here could measure the credible interval's coverage."
+    if verdict.rate.basis:
+        said = f"The credible interval covers {measured(findings, verdict.rate)}."
     if verdict.cause:
-        said.append(CAUSES[verdict.cause].brief)
-    else:
-        said.append(
-            f"The data rule out enough extra noise to take it under {bar(findings.level, HARM)}."
-        )
-    return " ".join(said[not verdict.rate.basis :])
-
-
-def set_aside(findings: Findings) -> list[str]:
-    """Where resampling was not run, or gave a low figure that did not count."""
-    if findings.skipped:
-        return [f"The data were not resampled: {findings.skipped.rstrip('.')}."]
-    reasons = {
-        "unconfirmed": "resampling is pessimistic with few rows for each coefficient, and the "
-        "residuals do not confirm it",
-        "sparse": f"resamples often lose the few {notes.unit(findings.traits)}s that bear on it",
-    }
-    return [
-        f"A low coverage on resampled data was set aside for {listed(names)}: {reason}."
-        for key, reason in reasons.items()
-        if (names := [name for name, each in findings.verdicts.items() if each.set_aside == key])
-    ]
-
-
-def key(findings: Findings) -> list[str]:
-    """How to read the opening table."""
-    shown, level = _bases(findings), findings.level
-    first, *others = [truth for truth in findings.studies if truth in shown] or ["implied"]
-    sets = "repeated data sets" if first == "implied" else where(findings, first)
-    said = [
-        f"Coverage is the share of {sets} in which an interval held the true value, ± its Monte "
-        "Carlo error (MCSE).",
-        *(f'"Resampled" figures are of {where(findings, truth)} instead.' for truth in others),
-    ]
-    if "resample" in shown:
-        said.append(
-            "Resampling errs low, so there the interval to use is flagged only under "
-            f"{bar(level, HARM)}."
-        )
-    if "implied" in shown:
-        said.append('"Implied" figures follow from the size of the residuals.')
-    return [
-        *said,
-        f"The credible interval is the posterior's own. It covers at {bar(level, COVERS)} or more, "
-        f"fails at {bar(level, FAILS)} or less, is borderline between them or within two MCSE, and "
-        "is unchecked if the data cannot test what it assumes.",
-    ]
-
-
-def methods(findings: Findings) -> str:
-    """A sentence for a paper; empty if there is no interval to report."""
-    given = [name for name, each in findings.estimates.items() if _exists(each)]
-    if not given:
-        return ""
-    how, traits = "", findings.traits
-    if not findings.assumes_model:
-        count = f"of the {traits.n_clusters:,} " * bool(traits.cluster)
-        unit = f"each {count}{notes.unit(traits)}{'s' * bool(count)}"
-        how = (
-            " under a probability-matching prior, widened where a jackknife that leaves out "
-            f"{unit} gave a wider interval"
-        )
-    rates = [findings.verdicts[name].recommended for name in given]
-    found = [
-        f"{_range([each for each in rates if each.basis == truth])} of "
-        f"{study.replicates['replicate'].nunique():,} {where(findings, truth)}"
-        for truth, study in findings.studies.items()
-        if any(each.basis == truth for each in rates)
-    ]
-    covered = f"; such intervals covered {', and '.join(found)}" * bool(found)
-    return (
-        f"We report posterior medians and {level_of(findings)} equal-tailed intervals{how}"
-        f"{covered} (bayeslin {__version__})."
-    )
-
-
-def _range(rates: Sequence[Rate]) -> str:
-    error = max(each.mcse for each in rates)
-    ends = (min(each.coverage for each in rates), max(each.coverage for each in rates))
-    figures = dict.fromkeys(percent(end, error).partition(" ")[0] for end in ends)
-    return f"{' to '.join(figures)} (Monte Carlo error {percent(0, error).rpartition(' ')[2]}%)"
-
-
-def _bases(findings: Findings) -> set[str]:
-    return {
-        rate.basis for each in findings.verdicts.values() for rate in (each.rate, each.recommended)
-    }
+        return f"{said} {CAUSES[verdict.cause].brief}"
+    floor = bar(findings.level, HARM)
+    return f"{said} The data rule out enough extra noise to take it under {floor}."
 
 
 def _figure(findings: Findings, rate: Rate, otherwise: str) -> Figure:
@@ -304,7 +223,3 @@ def _figure(findings: Findings, rate: Rate, otherwise: str) -> Figure:
         return Figure(otherwise)
     text = implied(findings, rate) if rate.basis == "implied" else percent(rate.coverage, rate.mcse)
     return Figure(text, _TAGS.get(rate.basis, ""))
-
-
-def _exists(found: Estimate) -> bool:
-    return not math.isnan(found.lower)

@@ -1,11 +1,9 @@
 """One diagnosis for the whole model, and the next step as a line to paste."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from bayeslin.models.traits import Traits
+from bayeslin.pages.lines import intervals_line, level_keyword, model_line
 from bayeslin.pages.notes import unit
 from bayeslin.pages.wording import bar, listed
 from bayeslin.results.reports import Findings
@@ -58,7 +56,9 @@ def diagnose(findings: Findings) -> Diagnosis:
             f"to take it under {bar(findings.level, HARM)}. No report can check that the right "
             "predictors are in the formula."
         )
-        return Diagnosis("none", "Nothing to mend", text, f"{_KEEP}:", _intervals(findings), "good")
+        return Diagnosis(
+            "none", "Nothing to mend", text, f"{_KEEP}:", intervals_line(findings), "good"
+        )
     names = [name for name, each in verdicts.items() if each.cause == first.cause]
     cause = CAUSES[first.cause]
     text, step, line = cause.tell(findings, names)
@@ -75,9 +75,9 @@ def _clusters(findings: Findings, names: Sequence[str]) -> _Told:
         f"it too narrow{_for(findings, names)}. The recommended interval allows for that."
     )
     if not traits.takes_groups:
-        return text, _KEEP, _intervals(findings)
+        return text, _KEEP, intervals_line(findings)
     group = traits.cluster if traits.cluster.isidentifier() else f"`{traits.cluster}`"
-    line = _model(traits, f"{traits.formula} + (1 | {group})", cluster=None)
+    line = model_line(traits, f"{traits.formula} + (1 | {group})", cluster=None)
     return text, "To model the clusters, add a random effect", line
 
 
@@ -90,12 +90,12 @@ def _dispersion(findings: Findings, names: Sequence[str]) -> _Told:
         "interval is widened for that."
     )
     if known := [name for name in ("scale", "shape") if name in traits.keywords]:
-        line = _model(traits, traits.formula, **dict.fromkeys(known))
+        line = model_line(traits, traits.formula, **dict.fromkeys(known))
         return text, f"Let the data set the {known[0]}", line
     if traits.family in _RICHER:
-        line = _model(traits, traits.formula, family=_RICHER[traits.family])
+        line = model_line(traits, traits.formula, family=_RICHER[traits.family])
         return text, "Use a family that estimates the variance", line
-    return text, _KEEP, _intervals(findings)
+    return text, _KEEP, intervals_line(findings)
 
 
 def _noise(findings: Findings, names: Sequence[str]) -> _Told:
@@ -112,9 +112,9 @@ def _noise(findings: Findings, names: Sequence[str]) -> _Told:
         "widened for it."
     )
     if slopes := [traits.slopes[name] for name in names if name in traits.slopes]:
-        line = _model(traits, " + ".join([traits.formula, *slopes]))
+        line = model_line(traits, " + ".join([traits.formula, *slopes]))
         return text, "If the effect differs between groups, add a random slope", line
-    return text, _KEEP, _intervals(findings)
+    return text, _KEEP, intervals_line(findings)
 
 
 def _weights(findings: Findings, names: Sequence[str]) -> _Told:
@@ -122,7 +122,7 @@ def _weights(findings: Findings, names: Sequence[str]) -> _Told:
         "With sampling weights the posterior's width does not measure the sampling error, so its "
         "interval is never vouched for. The recommended interval follows the design."
     )
-    return text, _KEEP, _intervals(findings)
+    return text, _KEEP, intervals_line(findings)
 
 
 def _separated(findings: Findings, names: Sequence[str]) -> _Told:
@@ -131,7 +131,7 @@ def _separated(findings: Findings, names: Sequence[str]) -> _Told:
         f"{listed(names)}. The posterior there depends on the prior, and so does any simulation "
         "from it. More data, or a merged or dropped predictor, would mend that."
     )
-    return text, f"Until then, {_KEEP.lower()}", _intervals(findings)
+    return text, f"Until then, {_KEEP.lower()}", intervals_line(findings)
 
 
 def _unbounded(findings: Findings, names: Sequence[str]) -> _Told:
@@ -149,7 +149,7 @@ def _prior(findings: Findings, names: Sequence[str]) -> _Told:
         "interval sets the prior aside."
     )
     traits = findings.traits
-    return text, "To see the posterior without it", _model(traits, traits.formula, prior=None)
+    return text, "To see the posterior without it", model_line(traits, traits.formula, prior=None)
 
 
 def _sample(findings: Findings, names: Sequence[str]) -> _Told:
@@ -162,7 +162,7 @@ def _sample(findings: Findings, names: Sequence[str]) -> _Told:
         return text, "Try a weaker prior or a simpler model", ""
     text += " The terms cut from a smooth may be to blame." * findings.traits.smooths
     text += " The recommended interval's prior is chosen to correct for a small sample."
-    return text, _KEEP, _intervals(findings)
+    return text, _KEEP, intervals_line(findings)
 
 
 def _unfitted(findings: Findings, names: Sequence[str]) -> _Told:
@@ -192,7 +192,11 @@ def _few(findings: Findings, names: Sequence[str]) -> _Told:
             f"The posterior takes rows in the same {traits.cluster} as independent, and the data "
             f"are too few to show that this is harmless{_for(findings, names)}."
         )
-    return f"{text} The recommended interval does not rest on that.", _KEEP, _intervals(findings)
+    return (
+        f"{text} The recommended interval does not rest on that.",
+        _KEEP,
+        intervals_line(findings),
+    )
 
 
 def _untested(findings: Findings, names: Sequence[str]) -> _Told:
@@ -212,7 +216,7 @@ def _unsettled(findings: Findings, names: Sequence[str]) -> _Told:
     )
     # Five times what settles an exact interval half the time, in round thousands.
     wanted = max(round(250 / (1 - findings.level), -3), 2 * count)
-    line = f"bl.report(model, replicates={min(wanted, 1e6):.0f}{_level(findings, ', ')})"
+    line = f"bl.report(model, replicates={min(wanted, 1e6):.0f}{level_keyword(findings, ', ')})"
     return text, "The recommended interval does not depend on that. To settle it", line
 
 
@@ -240,7 +244,7 @@ CAUSES = {
         "A target rests on one row or cluster", "The data cannot test its width.", _carried
     ),
     "few_clusters": Cause(
-        "Too few clusters to tell", "The clusters are too few to confirm or refute that.", _few
+        "Too few clusters to tell", "The data cannot show if the clusters matter.", _few
     ),
     "few_groups": Cause(
         "Too few groups to check the noise", "The groups are too few to check it.", _few
@@ -257,28 +261,3 @@ CAUSES = {
 
 def _for(findings: Findings, names: Sequence[str]) -> str:
     return f" for {listed(names)}" * (len(names) < len(findings.verdicts))
-
-
-def _level(findings: Findings, before: str = "") -> str:
-    return f"{before}level={findings.level}" * (findings.level != 0.95)
-
-
-def _intervals(findings: Findings) -> str:
-    return f"model.intervals({_level(findings)})"
-
-
-def _model(traits: Traits, formula: str, **changes: Any) -> str:
-    """The call that makes the changed model. An object that has no short spelling is left as its
-    keyword's name, which fails loudly if the user has no such variable."""
-    keywords = {**traits.keywords, **changes}
-    given = [f"{key}={_literal(value) or key}" for key, value in keywords.items() if value]
-    return f"bl.Model({', '.join([_literal(formula), 'data', *given])})"
-
-
-def _literal(value: Any) -> str:
-    plain = all(isinstance(each, str | int | float) for each in _members(value))
-    return json.dumps(value, ensure_ascii=False) if plain else ""
-
-
-def _members(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

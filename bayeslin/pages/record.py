@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.pages import answers
+from bayeslin.pages import answers, reading
 from bayeslin.pages.diagnosis import diagnose
 from bayeslin.results.reports import Appendix, Findings
 from bayeslin.studies.verdicts import Verdict
@@ -31,7 +31,7 @@ def of(findings: Findings, appendix: Appendix) -> dict[str, Any]:
             "targets": list(answers.recommendations(findings).values()),
             "verdicts": [_verdict(*each) for each in findings.verdicts.items()],
             "diagnosis": diagnosis,
-            "methods": answers.methods(findings) or None,
+            "methods": reading.methods(findings) or None,
             "budget": findings.budget,
             "ratios": findings.ratios(),
             "intervals": findings.intervals,

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayeslin.pages import answers, evidence, terminal
+from bayeslin.pages import answers, evidence, reading, terminal
 from bayeslin.pages.answers import Answer
 from bayeslin.pages.diagnosis import TONES, diagnose
 from bayeslin.pages.document import Picture, render
@@ -87,11 +87,11 @@ def page(findings: Findings, appendix: Appendix) -> str:
         level=level_of(findings),
         sections=sections,
         ratio_kind=ratios[0] if ratios else "",
-        key=answers.key(findings),
+        key=reading.key(findings),
         diagnosis=diagnose(findings),
-        methods=answers.methods(findings),
+        methods=reading.methods(findings),
         doubts=[*terminal.notes(findings), *findings.doubts],
-        remarks=[*findings.remarks, *answers.set_aside(findings)],
+        remarks=[*findings.remarks, *reading.set_aside(findings)],
         plotted=plotted,
         kinds=definitions(findings.intervals.index.unique("interval")),
         truths={truth: condition(findings, truth) for truth in findings.studies},
@@ -163,11 +163,11 @@ def _rows(
     known = np.isfinite(points).all(axis=1)
     extent = points[known] if known.any() else np.zeros(1)
     places = np.round(100 * (points - extent.min()) / (np.ptp(extent) or 1), 1)
-    exists = not math.isnan(findings.estimates[target].lower)
+    exists = findings.estimates[target].has_interval
     return [
         Row(
             kind,
-            answers.span(*points[i, :2], scale),
+            answers.span(points[i, 0], points[i, 1], scale),
             list(places[i]) if known[i] else [],
             [covered[truth, target, kind] for truth in findings.studies],
             chosen=exists and i == 0,

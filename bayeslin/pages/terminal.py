@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bayeslin.pages import answers
+from bayeslin.pages import answers, reading
 from bayeslin.pages.diagnosis import diagnose
 from bayeslin.pages.wording import level_of, listed
 from bayeslin.results.display import Card, Code
@@ -29,11 +29,11 @@ def card(findings: Findings) -> Card:
     if ratios := [each for each in found if each.ratio]:
         figures = "; ".join(f"{each.target} {each.ratio} ({each.ratio_span})" for each in ratios)
         remarks.append(f"{findings.ratio_kinds[ratios[0].target].capitalize()}: {figures}.")
-    remarks += [*notes(findings), *findings.doubts, *findings.remarks, *answers.set_aside(findings)]
-    if sentence := answers.methods(findings):
+    remarks += [*notes(findings), *findings.doubts, *findings.remarks, *reading.set_aside(findings)]
+    if sentence := reading.methods(findings):
         remarks.append(f"For a methods section: {sentence}")
     how = "" if findings.check.health else " Fitted by the fast engine, without NUTS."
-    remarks.append(" ".join([*answers.key(findings), f"Seed {findings.seed}.{how}"]))
+    remarks.append(" ".join([*reading.key(findings), f"Seed {findings.seed}.{how}"]))
     table = pd.DataFrame.from_dict(rows, orient="index")
     return Card(findings.title, table, remarks, lead=answers.headline(findings))
 

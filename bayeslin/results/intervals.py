@@ -1,5 +1,6 @@
 """The recommended intervals on the user's own data."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -16,3 +17,7 @@ class Estimate:
     """Whether one row or cluster carries the target, so that it has no interval."""
     separated: bool = False
     """Whether the likelihood alone gives the target no finite estimate."""
+
+    @property
+    def has_interval(self) -> bool:
+        return not math.isnan(self.lower)

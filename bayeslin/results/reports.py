@@ -48,7 +48,7 @@ class Findings:
         `mcse`; and the verdict on the `credible` interval."""
         rows = {}
         for name, each in self.estimates.items():
-            verdict, exists = self.verdicts[name], not np.isnan(each.lower)
+            verdict, exists = self.verdicts[name], each.has_interval
             rate = verdict.recommended
             mean = self.intervals.loc[(name, "credible"), "estimate"]
             rows[name] = {

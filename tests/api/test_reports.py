@@ -130,6 +130,7 @@ def test_one_cluster_that_carries_a_target_leaves_no_interval():
     assert "one cluster carries" in own["note"]
     assert own["note"] in report.recommendations["site[T.south]"].reason
     assert np.isfinite(own["estimate"])
+    assert "No study here could measure" in report.to_html()
 
 
 def test_every_table_that_ignores_the_clusters_says_so():

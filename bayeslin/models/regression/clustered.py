@@ -80,7 +80,7 @@ def has_cluster_dummies(solution: Solution) -> bool:
     if clusters is None or len(t) < solution.spec.n_clusters:
         return False
     totals = np.array([np.bincount(clusters, column) for column in t])
-    explained = np.vecdot(totals, np.linalg.solve(t @ t.T, totals), axis=0)
+    explained = (totals * np.linalg.solve(t @ t.T, totals)).sum(axis=0)
     return bool(np.allclose(explained, np.bincount(clusters)))
 
 
