@@ -160,8 +160,8 @@ class Grouped:
             ]
         )
 
-    def from_reported(self, values: Floats, sigma: float) -> Floats:
-        """A square root of the working covariance over sigma^2, given what `reported` gives."""
+    def from_reported(self, values: Floats) -> Floats:
+        """A square root of the working covariance, given what `reported` gives."""
         sd, correlation = np.empty(len(self.columns)), np.eye(len(self.columns))
         for name, value, (a, b) in zip(self.names, values, self.pairs, strict=True):
             if a != b:
@@ -169,7 +169,7 @@ class Grouped:
             elif value < 0:
                 raise InputError(f"The true {name} must be zero or more; got {value:g}.")
             else:
-                sd[a] = value / sigma
+                sd[a] = value
         root = np.zeros_like(correlation)
         for block in self.blocks:
             variances, vectors = np.linalg.eigh(correlation[np.ix_(block, block)])

@@ -18,13 +18,14 @@ from bayeslin.models.mixed.differences import Differenced
 from bayeslin.models.mixed.engines import MixedPosteriors
 from bayeslin.models.mixed.mixture import Laws
 from bayeslin.models.mixed.solution import MixedSolution
-from bayeslin.theory.prediction import Expansion
+from bayeslin.theory.prediction import Expansion, delta_method
 
 _STEP = 0.05
 """In posterior sds."""
 _CENTRAL = 2.5
 """The normal scores within which a table's shape is read."""
 _LAWS = 256
+_HELD = "a variance or a shape is estimated at its limit, where there is no Gaussian"
 
 
 @numerical
@@ -37,8 +38,7 @@ def check_input(solution: MixedSolution, reference: str, chains: Chains | None) 
     held = bool(best.at_zero.any() or best.shape_at_limit.any())
     gaussian = _laplace(posterior) if held or reference == "laplace" else best.gaussian.take(0)
     centre = gaussian if reference == "laplace" else best.gaussian.take(0)
-    weights = targets.gradient(centre.mean)
-    marginal = Gaussian(targets.value(centre.mean), weights @ centre.covariance @ weights.T)
+    marginal = delta_method(targets, centre)
     found = posterior.integral(spec.targets, FIT)
     expansion = _expansion(found.flat, marginal, predicted=not held and reference == "mle")
     closed = spec.family.least_squares and spec.targets.linear
@@ -46,7 +46,7 @@ def check_input(solution: MixedSolution, reference: str, chains: Chains | None) 
         pieces=[posterior.piece(0)],
         shares=np.ones(1),
         names=spec.targets.names,
-        weights=weights,
+        weights=targets.gradient(gaussian.mean),
         gaussian=gaussian,
         marginal=marginal,
         reference=reference,
@@ -55,6 +55,9 @@ def check_input(solution: MixedSolution, reference: str, chains: Chains | None) 
         chains=posterior.evaluate(spec.targets, chains.draws) if chains else None,
         health=health(chains) if chains else None,
         curves=_curves(found.laws.merged(_LAWS), found.flat) if closed else None,
+        scales=targets.scales,
+        targets=targets,
+        no_joint=_HELD * held,
     )
 
 

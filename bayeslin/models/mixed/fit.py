@@ -18,6 +18,7 @@ from bayeslin.models.mixed.solution import MixedSolution
 from bayeslin.models.regression.fitted import idata
 from bayeslin.models.regression.fitted.coefficients import Coefficients, from_draws
 from bayeslin.models.regression.fitted.fit import RegressionFit
+from bayeslin.models.regression.fitted.poles import Pole
 from bayeslin.models.regression.solution import Solution
 from bayeslin.targets import Targets
 from bayeslin.targets.coefficient import coefficients
@@ -47,11 +48,18 @@ class MixedFit(RegressionFit):
 
     @cached_property
     def coefficients(self) -> Coefficients:
-        return from_draws(self.solution, self._plain, self.health.ess if self.health else None)
+        """Its `scales` go on with phi, which an average over the groups needs."""
+        theta = self.draws[..., : self.mixed.posterior.size]
+        return from_draws(self.solution, theta, self.health.ess if self.health else None)
+
+    @cached_property
+    def poles(self) -> list[Pole]:
+        targets, space = self.fits.targets, self.mixed.posterior.space
+        return Pole.all_of(targets, space, self._plain) if targets.guards else []
 
     @cached_property
     def coverage_doubts(self) -> list[str]:
-        return doubts.about_noise(self.mixed)
+        return [*map(str, self.poles), *doubts.about_noise(self.mixed)]
 
     @property
     def remarks(self) -> list[str]:
@@ -64,7 +72,7 @@ class MixedFit(RegressionFit):
         if not self.chains:
             return super().quantiles(*probabilities)
         values = self.mixed.posterior.evaluate(self.fits.targets, self.draws)
-        return self.fits.targets.in_units(np.quantile(values, probabilities, axis=(0, 1)))
+        return self.fits.targets.in_units(np.nanquantile(values, probabilities, axis=(0, 1)))
 
     def groups(self, level: float) -> pd.DataFrame:
         values = np.array(list(self._components.values()))

@@ -13,17 +13,16 @@ from bayeslin.inference.marginals import Marginals
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.density import MixedDensity
 from bayeslin.models.mixed.mixture import Laws
-from bayeslin.models.mixed.nodes import Nodes, on_grid, scattered
+from bayeslin.models.mixed.nodes import PARTS, Nodes, on_grid, scattered
 from bayeslin.models.mixed.quadrature import fixed_normals
 from bayeslin.models.mixed.structure import Conditional
 from bayeslin.targets import Targets
 
 _GROWTH = 4
-_FIRST_PAIRS = 4
+_FIRST_PAIRS, _SCATTERED_PAIRS = 4, 3
+"""Of draws at a node. On a grid they grow; scattered nodes grow in number instead."""
 _CHEAP = 20_000
 """The cost of a node below which a thousand take no time worth saving."""
-_PARTS = 4
-"""Scattered nodes are cut into this many runs, whose disagreement shows their error."""
 _LARGEST_MOVE = 1.0
 """In sds: a first-order matching that asks for more has broken down."""
 
@@ -67,25 +66,27 @@ class Integral:
 def integrate(density: MixedDensity, members: Ints, targets: Targets, effort: Effort) -> Integral:
     """Of targets in terms of theta. Nodes or draws are added until the error is within tolerance
     or the work is spent."""
-    plan, pairs = Plan.of(density, effort), _FIRST_PAIRS
+    plan = Plan.of(density, effort)
     nodes, moments = first_nodes(density, members, plan)
+    pairs = _FIRST_PAIRS if moments is None else _SCATTERED_PAIRS
     whole, pending = _at(density, members, nodes, targets, plan, pairs), np.arange(len(members))
     while True:
         error = np.sqrt((whole.flat.error[pending] ** 2).mean(axis=1))
         count, again = nodes.points.shape[-1], error > effort.tolerance
-        work = _GROWTH * count * density.likelihood.cost * (2 * pairs if density.weighed else 1)
+        growth = _GROWTH if moments is None or error.max() > 2 * effort.tolerance else 2
+        work = growth * count * density.likelihood.cost * (2 * pairs if density.weighed else 1)
         if not again.any() or work > plan.work or not density.within_reach:
             return whole
         pending = pending[again]
         if moments is None:
-            nodes, pairs = nodes.take(again), _GROWTH * pairs
+            nodes, pairs = nodes.take(again), growth * pairs
         else:
             nodes, moments = scattered(
                 density.at_nodes,
                 members[pending],
                 moments.take(again),
                 density.is_sd,
-                _GROWTH * count,
+                growth * count,
             )
         finer = _at(density, members[pending], nodes, targets, plan, pairs)
         whole.flat.put(pending, finer.flat)
@@ -168,7 +169,7 @@ def _expanded(
 
 def _scatter(laws: Laws) -> Floats:
     """The variance that the choice of nodes leaves in a 95% endpoint."""
-    parts = (each.reshape(*each.shape[:-1], _PARTS, -1) for each in laws[:4])
+    parts = (each.reshape(*each.shape[:-1], PARTS, -1) for each in laws[:4])
     weights, mean, variance, _ = parts
     sd = np.sqrt(np.maximum(variance, 0))
     spread = np.sqrt(np.maximum(laws.moments()[1], 0))[..., None, None]
@@ -177,7 +178,7 @@ def _scatter(laws: Laws) -> Floats:
     tails = [ndtr((side * (mean - centre) - 1.96 * spread) / sd) for side in (-1, 1)]
     sums = np.vecdot(weights, np.array(tails))
     pulls = sums - sums.sum(axis=-1, keepdims=True) * weights.sum(axis=-1)
-    return (pulls**2).sum(axis=-1).mean(axis=0) / (_PARTS - 1) * (spread[..., 0, 0] / 0.045) ** 2
+    return (pulls**2).sum(axis=-1).mean(axis=0) / (PARTS - 1) * (spread[..., 0, 0] / 0.045) ** 2
 
 
 def _marginals(laws: Laws, table: Floats, loadings: Floats, error: Floats) -> Marginals:

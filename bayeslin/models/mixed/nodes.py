@@ -2,7 +2,7 @@
 
 The nodes' coordinates are any log scales, then v = asinh(sd / sigma * sqrt(m)) for each sd, in
 which the default prior is flat, and phi for each correlation. One coordinate gets an even grid.
-Several get Sobol's points under a logistic proposal, cut off at v = 0. No seed is involved.
+Several get a lattice under a logistic proposal, cut off at v = 0. No seed is involved.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,10 @@ from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.models.mixed.structure import Conditional
 
+PARTS = 4
+"""Scattered nodes fall into this many runs, whose disagreement shows their error."""
+_CANDIDATES, _IMPORTANCE = 256, 6.0
+"""Generators to try, and the weight that their criterion gives to each further coordinate."""
 _ROUNDS = 12
 _LARGEST = 25.0
 """In v: beyond it, the noise would be lost in the rounding of the effects."""
@@ -24,8 +28,8 @@ _EDGE = 2.5
 """How much of the wanted depth the end of a grid may lack."""
 _RESOLVED = 2.2
 """With fewer effective nodes, a grid's spacing is above 1.6 sds and its sums begin to err."""
-_SPREAD = 1.3 * np.sqrt(3) / np.pi
-"""The proposal's logistic scale, over the posterior's sd: 30% wider than would match it."""
+_SPREAD = 1.5 * np.sqrt(3) / np.pi
+"""The proposal's logistic scale, over the sd: half as wide again as would match it."""
 _EFFICIENT = 0.3
 """The share of effective nodes at which a proposal in up to four dimensions is kept."""
 
@@ -129,7 +133,7 @@ def scattered(
 
 def _proposed(gaussian: Gaussian, positive: Mask, count: int) -> tuple[Floats, Floats]:
     """Each coordinate in turn is logistic given those before it."""
-    root, uniform = _SPREAD * gaussian.root, _sobol(len(positive), count)
+    root, uniform = _SPREAD * gaussian.root, _lattice(len(positive), count)
     points = np.repeat(gaussian.mean.T[..., None], count, axis=2)
     log_density = np.zeros(points.shape[1:])
     for i, bounded in enumerate(positive):
@@ -142,8 +146,21 @@ def _proposed(gaussian: Gaussian, positive: Mask, count: int) -> tuple[Floats, F
 
 
 @cache
-def _sobol(size: int, count: int) -> Floats:
-    """Each quarter of the points is evenly spread by itself, which shows their error."""
-    from scipy.stats import qmc
+def _lattice(size: int, count: int) -> Floats:
+    """A rank-one lattice in the unit cube, for a `count` that is a power of two.
 
-    return (np.floor(qmc.Sobol(size, rng=0).random(count).T * count) + 0.5) / count
+    Its generator is chosen a coordinate at a time, to err least on smooth periodic functions (Sloan
+    and Reztsov). Each of its `PARTS` runs of points is a coarser lattice, shifted.
+    """
+    steps = np.arange(count).reshape(-1, PARTS).T.ravel()
+    candidates = np.arange(1, count // 2, 2)
+    places = np.outer(candidates[:: 1 + len(candidates) // _CANDIDATES], steps) % count
+    kernels = 1 + _IMPORTANCE * ((places / count - 0.5) ** 2 - 1 / 12)
+    product, chosen, run = np.ones(count), [], count // PARTS
+    for _ in range(size):
+        errors = kernels @ product + kernels[:, :run] @ product[:run] / PARTS
+        chosen.append(int(np.argmin(errors.round(6))))
+        product *= kernels[chosen[-1]]
+    # Unshifted, a point would lie in the far corner, where the proposal is thinnest.
+    shifts = np.round(count * np.arange(size) * (np.sqrt(5) - 1) / 2)[:, None]
+    return ((places[chosen] + shifts) % count + 0.5) / count

@@ -33,6 +33,7 @@ from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
+from bayeslin.targets.graph import with_targets
 from bayeslin.terms.grouped import Grouped
 
 _BATCH_CELLS = 2**21
@@ -113,7 +114,10 @@ class Mixed(Regression):
 
     @numerical
     def to_pymc(self) -> Any:
-        return self.mixed.posterior.sampler(0).graph()
+        spec, posterior = self.spec, self.mixed.posterior
+        model, others = posterior.sampler(0).graph(), spec.reported.members[spec.matrix.n_linear :]
+        rest = (model[name] for name in ("log_scale", "phi") if name in model.named_vars)
+        return with_targets(model, others, posterior.space.index, *rest)
 
     def check_input(self, reference: str, chains: Chains | None) -> CheckInput:
         return check_input(self.mixed, reference, chains)

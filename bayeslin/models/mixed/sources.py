@@ -1,32 +1,30 @@
 """Where a mixed model's coverage study gets its data sets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats, Ints, numerical
-from bayeslin.errors import InputError, unknown
+from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT
 from bayeslin.models.mixed.batch import relabelled, spelt_out
 from bayeslin.models.mixed.engines import MixedEstimates
 from bayeslin.models.mixed.solution import MixedSolution
 from bayeslin.models.problem import true_values
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sources import given_truth, richer_sizing
+from bayeslin.models.regression.sources import check_names, given_truth, richer_sizing, true_number
 from bayeslin.models.regression.specification import Specification
 from bayeslin.targets import Targets
-from bayeslin.targets.coefficient import coefficients
 from bayeslin.terms.grouped import Grouped
 
 _POOL, _TRIMMED = 200, 5
 """The posterior draws of the variances that replicates choose from, and how many of the largest
 are left out, since with few groups those can be vast."""
 _TINY = 1e-9
-"""Stands for an sd of zero, whose phi is infinite."""
+"""Added to a singular covariance, whose phi would be infinite."""
 _LARGEST_PREDICTOR = 30.0
 """On a log or logit scale. Beyond it NumPy cannot draw a count."""
 
@@ -126,7 +124,7 @@ def fitted_truth(solution: MixedSolution) -> Redrawn:
     s, phi = np.split(drawn.T, [len(spec.family.free)])
     roots = np.moveaxis(grouped.root(grouped.entries(phi)) * found.batch.sigma(s), -1, 0)
     kept = np.argsort((roots**2).sum(axis=(1, 2)))[:-_TRIMMED]
-    values = spec.targets.value(np.hstack([np.tile(beta, (len(kept), 1)), drawn[kept]]))
+    values = np.array([spec.targets.truth(np.append(beta, each)) for each in drawn[kept]])
     return Redrawn(
         "fitted", spec, grouped, spec.matrix.predictor(beta), s.T[kept], roots[kept], values
     )
@@ -141,43 +139,35 @@ def resample_truth(solution: MixedSolution) -> Regrouped:
             "Crossed factors leave no independent groups to resample. Use truth='fitted'."
         )
     estimates = solution.own.errors(spec.targets).estimate[0]
-    otherwise = spec.targets.value(_best_point(solution, solution.own))
+    otherwise = spec.targets.truth(_best_point(solution, solution.own))
     return Regrouped(
         spec, solution.partitions[0], np.where(np.isnan(estimates), otherwise, estimates)
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _GivenPhi(Targets):
+    """Targets whose true values need only a regression's parameters."""
+
+    phi: Floats = field(kw_only=True)
+
+    def truth(self, theta: Floats, curves: Any = None) -> Floats:
+        return super().truth(np.append(theta, self.phi), curves)
 
 
 @numerical
 def stated_truth(solution: MixedSolution, truth: Mapping[str, Any]) -> Redrawn:
     """The model at the user's values, the effects' sds and correlations among them."""
     spec, grouped = solution.spec, solution.grouped
-    needed = [*spec.parameters, *grouped.names]
-    for name in truth:
-        if name not in needed:
-            raise unknown("parameter in truth", name, needed)
-    for name in grouped.names:
-        if not isinstance(value := truth.get(name), Real) or not np.isfinite(float(value)):
-            raise InputError(f"truth needs a finite number for {name}; got {value!r}.")
-    members = spec.targets.members
-    linear = Targets.of(
-        [*coefficients(spec.matrix, spec.design.names), *(t for t in members if t.linear)]
+    check_names(truth, [*spec.parameters, *grouped.names])
+    root = grouped.from_reported(np.array([true_number(truth, name) for name in grouped.names]))
+    # Only a link that is not linear reads phi, and there sigma is one.
+    covariance = root @ root.T
+    lower = np.linalg.cholesky(covariance + np.diag(_TINY * np.diag(covariance) + _TINY**2))
+    phi = grouped.phi(np.array([lower[pair] for pair in grouped.pairs]))
+    targets = _GivenPhi(spec.targets.members, spec.targets.weights, phi=phi)
+    base = given_truth(
+        replace(spec, targets=targets), {name: truth[name] for name in spec.parameters}
     )
-    rest = {name: value for name, value in truth.items() if name not in grouped.names}
-    base = given_truth(replace(spec, targets=linear), rest)
-    sigma = float(solution.own.batch.sigma(base.scales))
-    root = grouped.from_reported(np.array([truth[name] for name in grouped.names], float), sigma)
-    known = dict(zip(linear.names, base.values, strict=True))
-    if not spec.targets.linear:
-        if spec.smooths:
-            raise InputError(
-                "A target that is not linear has no true value under a given smooth. Use "
-                "truth='fitted'."
-            )
-        lower = np.linalg.cholesky(root @ root.T + _TINY * np.eye(len(root)))
-        phi = grouped.phi(np.array([lower[pair] for pair in grouped.pairs]))
-        theta = np.concatenate([base.values[: spec.matrix.n_linear], base.scales, phi])
-        known |= dict(zip(spec.targets.names, spec.targets.value(theta), strict=True))
-    values = np.array([[known[name] for name in spec.targets.names]])
-    return Redrawn(
-        "given", spec, grouped, base.predictor, base.scales[None], sigma * root[None], values
-    )
+    settings = (each[None] for each in (base.scales, root, base.values))
+    return Redrawn("given", spec, grouped, base.predictor, *settings)
