@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.errors import InputError
+from bayeslin.families.base import weighted_mean
 from bayeslin.families.bound import Bound
 from bayeslin.families.censored import POSITIVE_TIMES
 from bayeslin.families.limits import Limits
@@ -79,8 +80,13 @@ class Cox(Bound):
         information -= outer_sum(means * self.sets.used, means)
 
     def expected_information(self, eta: Floats, s: Floats) -> Floats:
-        """Half a row's events and half its expected events: both estimate its chance of one."""
-        return self.sets.unsorted(self.sets.seen + Risks.of(self.sets, eta).expected()) / 2
+        """A row's chance of an event, had all been followed as long. It only sizes the smooths."""
+        sets, risk = self.sets, np.exp(eta - eta.mean(axis=-1, keepdims=True))
+        w = sets.unsorted(sets.w)
+        wanted = hazard = -np.log1p(-0.99 * weighted_mean(sets.seen, sets.w))[:, None]
+        for _ in range(3):  # towards the baseline that gives as many events as there were
+            hazard = hazard * wanted / -np.log(weighted_mean(np.exp(-hazard * risk), w))[..., None]
+        return -np.expm1(-hazard * risk)
 
     def replicator(self, eta: Floats, s: Floats, trials: Floats | None = None) -> Replicator:
         """From the baseline hazard that the data give at this predictor, and their censoring.

@@ -19,7 +19,7 @@ class CentredMatrix(ModelMatrix):
 
     @cached_property
     def origin(self) -> Floats:
-        return np.asarray(self.design.x.mean(axis=0))
+        return np.asarray(np.average(self.design.x, axis=0, weights=self.design.weights))
 
     @override
     def user_columns(

@@ -8,17 +8,19 @@ scores takes that bias away.
 
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
+from typing import cast, override
 
 import numpy as np
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.families.ordinal import Ordinal
+from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.newton import invertible
 from bayeslin.models.bound.estimates import BoundEstimate
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import first_guess
+from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import Matched
 from bayeslin.models.regression.matching_surface import Penalised
 
@@ -37,6 +39,12 @@ class OrdinalEstimate(BoundEstimate):
         family = replace(cast(Ordinal, density.family), pinned=True)
         density = replace(density, columns=columns, family=family)
         return Matched.of(density, start, np.zeros(len(start), bool), adjusted_surface)
+
+    @override
+    def _adjusted(self, gradients: Floats, deletion: Deletion) -> Jackknife:
+        if deletion.core is not None:  # no target rests on the added column
+            deletion = replace(deletion, core=np.pad(deletion.core, ((0, 0), (0, 0), (0, 1))))
+        return super()._adjusted(gradients, deletion)
 
 
 def adjusted_surface(density: Density, theta: Floats) -> Penalised:

@@ -24,7 +24,6 @@ from bayeslin.intervals.linearised import CACHE, Linearised
 from bayeslin.intervals.profiles import Summit, climb, profile_table
 from bayeslin.models.bound.estimates import BoundEstimate, recast
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.variational import Variational
@@ -213,7 +212,7 @@ class CoxEstimate(BoundEstimate):
 
         What that leaves of its score residual pulls on the estimate too, but with no leverage.
         """
-        firth, deletion = Firth(self.density), Deletion(self.spec.design, self.sample, False)
+        firth, deletion = Firth(self.density), self._for(targets)
         risks = firth.risks(around.mean)
         sets, x, expected = risks.sets, firth.design(risks), risks.expected()
         centred, score = _centred(risks, x), sets.seen - expected
@@ -231,5 +230,6 @@ class CoxEstimate(BoundEstimate):
             deletion.copies,
             direction=gradient @ around.covariance,
             rest=(rest * deletion.each).swapaxes(0, 1),
+            core=deletion.core,
         )
         return jackknife(fit, deletion.units, adjust)

@@ -1,0 +1,46 @@
+"""Cox's matched posterior and jackknife, against brute force."""
+
+import numpy as np
+import pytest
+from bound_data import RIGHT, density_of, model_of, trial
+
+import bayeslin as bl
+from bayeslin.api.models import problem_of
+from bayeslin.inference.effort import FIT
+from bayeslin.inference.fitting import fit_batch
+from bayeslin.models.survival.partial import Firth
+
+
+@pytest.mark.parametrize("name", ["cox", "cox-strata"])
+def test_firths_surface_has_the_determinant_and_its_gradient(name):
+    density, _, mode = density_of(model_of(name, weights="w"))
+    firth, point, steps = Firth(density), mode + 0.3, 1e-5 * np.eye(2)
+    value, score, _ = firth.evaluate(point)
+    half = np.linalg.slogdet(density.information(point))[1] / 2
+    np.testing.assert_allclose(value, density.log(point) + half)
+    slope = [(firth.evaluate(point + h)[0] - firth.evaluate(point - h)[0])[0] / 2e-5 for h in steps]
+    np.testing.assert_allclose(score[0], slope, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["cox", "cox-strata"])
+def test_the_robust_error_is_close_to_that_of_refitting_without_each_row(name):
+    table = trial(100, tied=True)
+    whole = model_of(name, table).mle().summary()
+    refits = [model_of(name, table.drop(index=i)).mle().summary()["estimate"] for i in table.index]
+    exact = np.sqrt(((np.array(refits) - whole["estimate"].to_numpy()) ** 2).sum(axis=0))
+    np.testing.assert_allclose(whole["robust_se"], exact, rtol=0.1)
+
+
+def test_the_shift_removes_the_bias_that_many_covariates_bring():
+    """Firth's penalty alone leaves the estimate too large in 0.7 of these data sets."""
+    rng, count = np.random.default_rng(1), 500
+    noise = {f"z{j}": rng.normal(size=100) for j in range(8)}
+    table = trial(100).assign(**noise, seen=True)
+    model = bl.Model(" + ".join([RIGHT, *noise]), table, family="cox", target="x")
+    problem, source = problem_of(model).simulation(
+        dict.fromkeys(model.parameters, 0.0) | {"x": 1.0}
+    )
+    rngs = rng.spawn(count)
+    fits = fit_batch(problem.estimates(source.draw(rngs)[0], FIT), problem.targets, rngs, None, FIT)
+    medians = fits.gathered(lambda each: each.matched(problem.targets)).quantile(0.5)
+    assert abs((medians > 1).mean() - 0.5) < 0.05 + 3 * 0.5 / np.sqrt(count)
