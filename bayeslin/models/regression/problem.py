@@ -34,6 +34,7 @@ from bayeslin.models.regression.stranded import strands_rows
 from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
 from bayeslin.targets.graph import with_targets
+from bayeslin.terms.smooth import CAP
 
 type Options = Mapping[str, Any]
 """The keywords of `Model`."""
@@ -147,20 +148,34 @@ class Regression(Problem[Sample]):
                 if reason := strands_rows(self.spec):
                     raise InputError(f'Cannot resample: {reason}. Use truth="fitted".')
                 return self._bare(), resample_truth(self.solution)
-        spec, design = self.spec, self.spec.design
-        tabulated = spec.family.binary and design.trials is None and not spec.smooths
-        tabulated &= isinstance(truth, Mapping) or design.clusters is None
-        problem = self if tabulated else self._unweighted()
+        if tabulated := self._tabulated(truth):
+            return tabulated
+        problem = self._unweighted()
         if isinstance(truth, Mapping):
-            source = given_truth(problem.spec, truth)
-        else:
-            source = with_cluster_effects(fitted_truth(problem.solution), problem.solution)
-        if not tabulated or design.weights is None:
-            return problem._bare(), source
-        rows = np.arange(len(design.y))
-        both = design.with_response(np.repeat([0.0, 1.0], len(rows)), np.tile(rows, 2))
-        problem = self.with_table(both)
-        return problem, Tabulated(source.name, problem.spec, source.values, source.predictor)
+            return problem._bare(), given_truth(problem.spec, truth)
+        source = with_cluster_effects(fitted_truth(problem.solution), problem.solution)
+        return problem._bare(), source
+
+    def _tabulated(self, truth: Truth) -> tuple[Self, Source] | None:
+        """Where weighted rows have few possible responses, a replicate need only count each."""
+        spec, design, given = self.spec, self.spec.design, isinstance(truth, Mapping)
+        if design.weights is None or design.trials is not None or spec.smooths:
+            return None
+        if not spec.family.plain or (design.clusters is not None and not given):
+            return None
+        source = (
+            given_truth(spec, truth) if isinstance(truth, Mapping) else fitted_truth(self.solution)
+        )
+        most = min(spec.n_obs, MAX_SIMULATED_ROWS) // len(design.y)
+        if (outcomes := spec.family.outcomes(source.predictor, source.scales, most)) is None:
+            return None
+        y, chances = outcomes
+        possible = (chances > 0) | spec.family.binary
+        rows = np.nonzero(possible)[0]
+        problem = self.with_table(design.with_response(y[possible], rows))
+        counted = design.weights.astype(np.int64), chances, possible
+        truths = source.values, source.predictor[rows]
+        return problem, Tabulated(source.name, problem.spec, *truths, *counted)
 
     def prior_simulation(self) -> tuple[Problem[Sample], Source, Floats]:
         variances = prior_variances(self.spec)
@@ -191,8 +206,11 @@ class Regression(Problem[Sample]):
         rows, columns = len(self.spec.design.y), len(self.spec.matrix.names)
         if any(smooth.learnt for smooth in self.spec.smooths):
             return int(np.clip(8192 // rows, 1, 8))
-        largest = min(2**21 // rows, 2**21 // columns**2, 256)
-        return max(min(max(2**16 // rows, 32), largest), 1)
+        if self.spec.smooths:  # replicates part by size, and each part has the overhead of a batch
+            used = min(columns, self.spec.matrix.n_linear + self.spec.budget + CAP)
+            return int(np.clip(min(2**20 // rows, 2**23 // used**2), 1, 512))
+        largest = min(2**21 // rows, 2**22 // columns**2, 512)
+        return max(min(max(2**17 // rows, 32), largest), 1)
 
     def description(self, *, fitted: bool = True) -> Description:
         """Before it is `fitted`, nobody knows whether it needs the fallback prior."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.data.limits import MAX_TOTAL
 from bayeslin.errors import InputError, unknown
 from bayeslin.families.records import Replicator
@@ -66,19 +66,22 @@ class Simulated(RegressionSource):
 
 @dataclass(frozen=True, eq=False)
 class Tabulated(RegressionSource):
-    """New binary responses for a table of frequencies, as counts of its rows' two outcomes.
+    """New responses for a table of frequencies, as counts of each of its rows' outcomes.
 
-    `spec` has each row twice: first all with a 0, then all with a 1.
+    `spec` has a row for each of the user's rows and each outcome that has a chance there.
     """
 
+    totals: Ints
+    chances: Floats
+    """(the user's rows, outcomes)."""
+    possible: Mask
+
     def _counts(self, rng: np.random.Generator) -> Ints:
-        totals = np.split(self.spec.sample.frequency[0], 2)[0].astype(np.int64)
-        ones = rng.binomial(totals, self.spec.family.link.inverse(self.predictor))
-        return np.append(totals - ones, ones)
+        return rng.multinomial(self.totals, self.chances)[self.possible]
 
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
         counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
-        return Sample(len(rngs), self.spec.sample.y, counts, hint=np.tile(self.predictor, 2))
+        return Sample(len(rngs), self.spec.sample.y, counts, hint=self.predictor)
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
         return _with_frequencies(self.spec, self._counts(rng))
