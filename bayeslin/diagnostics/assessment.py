@@ -292,7 +292,7 @@ class Assessment:
     def moments(self) -> Moments:
         doubt, values = self.doubt, None
         if not doubt and self._curved:
-            values = self._curved.value(self._joint[1].points) - self._curved.offsets
+            values = self._curved.value(self._joint[1].points, rough=True) - self._curved.offsets
             if not np.isfinite(values).all() or any(t.curve.long_tailed for t in self.targets):
                 doubt = "a target's tails are too long for it to have a mean and a variance"
         if doubt:

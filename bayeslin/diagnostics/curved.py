@@ -18,8 +18,10 @@ from bayeslin.targets import Targets
 _CELLS, _REACH = 480, 4.0
 """The cells are even in arctan((target - centre) / (_REACH * spread)). On that circle a ratio
 passes smoothly through its pole, and the longest tail has a cell."""
-_SPLIT = 16
-"""The steps into which the gap between two nodes is cut."""
+_SPLITS, _FINEST = (2, 16), 32
+"""Nodes to a gap of the tangent's profile, tried in turn; and the steps into which a gap is cut."""
+_COARSE = 0.003
+"""The error of interpolation at which it is worth starting again with more nodes."""
 _DEPTH = 40.0
 """A line's log density is raised to this far below its peak, so that a spline can follow it."""
 _OVERSHOOT = 0.5
@@ -35,12 +37,17 @@ class _Lines:
     """One piece's mass in each cell, from lines along the target's tangent."""
 
     def __init__(
-        self, piece: Piece, target: Targets, circle: tuple[float, float], rng: np.random.Generator
+        self,
+        piece: Piece,
+        target: Targets,
+        circle: tuple[float, float],
+        split: int,
+        rng: np.random.Generator,
     ) -> None:
-        self.target, self.circle = target, circle
+        self.target, self.circle, self.steps = target, circle, _FINEST // split
         profile = Profile(piece, target.gradient(piece.proposal.mean)[0], rng, GROUPS)
         self.slices, self.top = profile.slices, float(profile.level.max())
-        self.nodes = _cut(profile.nodes, 2)
+        self.nodes = _cut(profile.nodes, split)
         self.sums, self.pairs = np.zeros((2, _CELLS, GROUPS)), 0
 
     def extend(self, rng: np.random.Generator, pairs: int) -> None:
@@ -49,15 +56,15 @@ class _Lines:
         steps, log_b = slices.draw(rng, pairs)
         bases = slices.piece.proposal.mean + self.nodes[:, None] @ slices.along.T
         logs = slices.piece.log_grid(bases, steps) - log_b - self.top
-        values = self.target.value(bases[:, None, None] + np.array([steps, -steps]))[..., 0]
+        values = self.target.value(bases[:, None, None] + np.array([steps, -steps]), rough=True)[
+            ..., 0
+        ]
         angles = np.arctan((values - centre) / (_REACH * spread))
         logs, angles = (each.reshape(len(bases), -1, GROUPS).T for each in (logs, angles))
-        self.sums[0] += _cells(self.nodes, logs, angles).T
+        self.sums[0] += _cells(self.nodes, logs, angles, self.steps).T
         if not self.pairs:
-            self.sums[1] = (
-                self.sums[0] - _cells(self.nodes[::2], logs[..., ::2], angles[..., ::2]).T
-            )
-            self.sums[1] /= pairs
+            halved = _cells(self.nodes[::2], logs[..., ::2], angles[..., ::2], 2 * self.steps)
+            self.sums[1] = (self.sums[0] - halved.T) / pairs
         self.pairs += pairs
 
     @property
@@ -71,19 +78,19 @@ def _cut(values: Floats, parts: int) -> Floats:
     return np.concatenate([inner.reshape(*values.shape[:-1], -1), values[..., -1:]], axis=-1)
 
 
-def _cells(nodes: Floats, logs: Floats, angles: Floats) -> Floats:
+def _cells(nodes: Floats, logs: Floats, angles: Floats, steps: int) -> Floats:
     """From (group, line, node) to (group, cell). Where the target is undefined, nothing counts."""
-    fine, undefined = _cut(nodes, _SPLIT), np.isnan(angles)
+    fine, undefined = _cut(nodes, steps), np.isnan(angles)
     degree = min(3, len(nodes) - 1)
     spline = make_interp_spline(nodes, np.eye(len(nodes)), k=degree)(fine).T
     logs = np.maximum(logs, np.maximum(logs.max(axis=-1, keepdims=True), -700) - _DEPTH)
-    density = np.exp(np.minimum(logs @ spline, _cut(logs, _SPLIT) + _OVERSHOOT))
+    density = np.exp(np.minimum(logs @ spline, _cut(logs, steps) + _OVERSHOOT))
     mass = (density[..., 1:] + density[..., :-1]) * (np.diff(fine) / 2)
     angles = np.unwrap(np.nan_to_num(angles), period=np.pi)
     places = (angles @ spline).clip(angles.min(-1, keepdims=True), angles.max(-1, keepdims=True))
     if undefined.any():
-        places = np.where(undefined.any(axis=-1, keepdims=True), _cut(angles, _SPLIT), places)
-        mass *= ~np.repeat(undefined[..., 1:] | undefined[..., :-1], _SPLIT, axis=-1)
+        places = np.where(undefined.any(axis=-1, keepdims=True), _cut(angles, steps), places)
+        mass *= ~np.repeat(undefined[..., 1:] | undefined[..., :-1], steps, axis=-1)
     turns = 5  # room for a line to pass two poles either way
     found = deposit((places / np.pi + turns / 2) * _CELLS, mass, turns * _CELLS)
     return found.reshape(len(found), turns, _CELLS).sum(axis=1)
@@ -101,14 +108,24 @@ def curved_density(
 
     Lines are added until the error is within tolerance or about `work` nanoseconds are spent.
     """
-    values = target.value(drawn.draws)[:, 0]
+    values = target.value(drawn.draws, rough=True)[:, 0]
     known = np.isfinite(values)
     low, centre, high = np.quantile(
         values[known], [0.1, 0.5, 0.9], weights=drawn.weights[known] + 1e-300, method="inverted_cdf"
     )
     spread = (high - low) / 2.56 or float(values[known].std())  # a Gaussian's sd
     grid = centre + _REACH * spread * np.tan(np.pi * ((np.arange(_CELLS) + 0.5) / _CELLS - 0.5))
-    lines = [_Lines(piece, target, (centre, spread), rng) for piece in pieces]
+    for split in _SPLITS:
+        lines = [_Lines(piece, target, (centre, spread), split, rng) for piece in pieces]
+        found = _accumulated(lines, grid, include, rng, work)
+        if not found.interpolation_error > _COARSE:
+            break
+    return found
+
+
+def _accumulated(
+    lines: Sequence[_Lines], grid: Floats, include: Floats, rng: np.random.Generator, work: float
+) -> Curve:
     cost = sum(8 * len(each.nodes) * each.slices.piece.cost for each in lines)
     most = GROUPS * int(np.clip(work // (GROUPS * cost), 1, _MOST_PAIRS // GROUPS))
     shares = np.exp([each.log_unit - max(one.log_unit for one in lines) for each in lines])

@@ -1,14 +1,15 @@
 """The model's mean, averaged over rows that are held fixed, as a function of its parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.families.links import Identity, Inverse, Link, Log
+from bayeslin.families.links import Identity, Inverse, Link, Log, Logit, Probit
 from bayeslin.targets.base import Curves
 from bayeslin.terms.grouped import Grouped, averaged
 
@@ -16,6 +17,8 @@ _CACHED, _ROW_BLOCK = 2**15, 2048
 """Predictors worked on at a time, and the most rows among them."""
 _NUDGE = 1e-5
 """For central differences in the parameters of the groups' covariance, which have no units."""
+_WIDEST = 50.0
+"""A cap on an sd, far beyond any that the groups' prior allows, which bounds the nodes."""
 _GRAPH_NODES = 100
 """A graph's quadrature cannot adapt. This many nodes give four digits up to an sd of 5."""
 
@@ -76,14 +79,19 @@ class Average:
     def value(self, theta: Floats) -> Floats:
         if isinstance(self.link, Identity):
             return theta[..., : self.x.shape[1]] @ self.mean_row + self.weights @ self.offset
+        return self._summed(theta, lambda eta, variance: self._expected(eta, variance)[0])
+
+    def _summed(self, theta: Floats, mean: Callable[[Floats, Any], Floats]) -> Floats:
         flat = theta.reshape(-1, theta.shape[-1])
         out = np.zeros(len(flat))
         for points, rows, eta, variance in self._blocks(flat):
-            out[points] += self._expected(eta, variance)[0] @ self.weights[rows]
+            out[points] += mean(eta, variance) @ self.weights[rows]
         return out.reshape(theta.shape[:-1])
 
     def rough_value(self, theta: Floats) -> Floats:
         """In single precision, on orthonormal columns so that no digits cancel."""
+        if self.groups and isinstance(self.link, Logit):
+            return self._summed(theta, _logistic_normal)
         if self.groups or isinstance(self.link, Identity | Inverse):
             return self.value(theta)
         columns, factor, weights = self._single
@@ -157,11 +165,14 @@ class Average:
             for i in range(0, count, step):
                 yield slice(i, i + step), slice(first, first + _ROW_BLOCK)
 
-    def _blocks(self, flat: Floats) -> Iterator[tuple[slice, slice, Floats, Floats | None]]:
+    def _blocks(self, flat: Floats) -> Iterator[tuple[Ints, slice, Floats, Floats | None]]:
         """Each tile, with its predictors and the variances of its random effects."""
-        covariance = self.groups.covariance(flat) if self.groups else None
-        shifted = self.offset.any()
-        for points, rows in self._tiles(len(flat)):
+        order, covariance, shifted = np.arange(len(flat)), None, self.offset.any()
+        if self.groups:  # a tile's widest variance sets its number of nodes, so like goes with like
+            covariance = self.groups.covariance(flat)
+            order = np.argsort(covariance @ self._products.mean(axis=0))
+        for some, rows in self._tiles(len(flat)):
+            points = order[some]
             eta = flat[points, : self.x.shape[1]] @ self._transposed[:, rows]
             if shifted:
                 eta += self.offset[rows]
@@ -181,5 +192,25 @@ class Average:
             return [link.inverse(eta), link.slope(eta)] if derivatives else [link.inverse(eta)]
         if isinstance(link, Log):
             return [np.exp(eta + variance / 2)] * 3
+        if isinstance(link, Probit) and not derivatives:
+            return [link.inverse(eta / np.sqrt(1 + variance))]
         parts = (link.inverse, link.slope, lambda at: link.slope(at) * link.curvature(at))
         return [averaged(each, eta, variance) for each in parts[: 3 if derivatives else 1]]
+
+
+def _logistic_normal(eta: Floats, variance: Floats) -> Floats:
+    """`averaged` for the logit, to about five digits: with fewer nodes, and in single precision.
+
+    The trapezoid rule errs by about exp(-2 pi^2 / (step * sd)), from the link's nearest pole.
+    """
+    sd = np.minimum(np.sqrt(variance), _WIDEST).astype(np.float32)
+    widest = float(np.fmax.reduce(sd, axis=None, initial=0))
+    step = 1 / np.hypot(0.8, 0.6 * widest)
+    half = int((4.5 + min(widest, 1)) / step) + 1
+    nodes = step * np.arange(-half, half + 1)
+    eta, total = -eta.astype(np.float32), np.zeros(eta.shape, np.float32)
+    for node, weight in zip(nodes.tolist(), softmax(-(nodes**2) / 2).tolist(), strict=True):
+        terms = np.exp(eta - node * sd)
+        terms += 1
+        total += np.divide(weight, terms, out=terms)
+    return total

@@ -139,8 +139,10 @@ class CurvedEffect(_Described):
         # A slope's two averages share most digits, and odds magnify the rounding of a high risk.
         if abs(self.terms[0][0]) != 1 or isinstance(self.transform, Logit):
             return self.value(theta)
-        means = ((by, each.rough_value(theta)) for by, each in self.terms)
-        found = np.asarray(sum(by * self.transform(mean) for by, mean in means))
+        with np.errstate(all="ignore"):
+            found = np.asarray(
+                sum(by * self.transform(each.rough_value(theta)) for by, each in self.terms)
+            )
         return found if np.isfinite(found).all() else self.value(theta)
 
     def gradient(self, theta: Floats) -> Floats:

@@ -31,7 +31,7 @@ def parse_target(text: str) -> str | Request:
         return derived(*map(_unquoted, named.groups() if named else [call[2]]))
     try:
         node = ast.parse(mask(text).strip(), mode="eval").body
-        if not isinstance(node, ast.Call):
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             raise TypeError("it is more than one call")
         options = {str(each.arg): _value(each.value) for each in node.keywords}
         arguments = inspect.signature(effect).bind(*map(_value, node.args), **options)

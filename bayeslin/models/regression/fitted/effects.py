@@ -72,7 +72,7 @@ def _summary(
     check_absorbed(target, spec.design)
     theta = np.hstack([np.tile(origin, (len(coefficients.beta), 1)), coefficients.scales])
     theta[:, index] = coefficients.beta
-    if not np.isfinite(draws := target.value(theta)).all():
+    if not np.isfinite(draws := target.rough_value(theta)).all():
         raise InputError(
             f"Changing {column!r} takes some rows to where the {spec.family.link.name} "
             "link gives no finite mean. Use fit.predict on rows that can occur."
