@@ -59,13 +59,11 @@ class Effect(Request):
         labels = changed if values and values != (0, 1) else [column]
         found = []
         for label, whole in zip(labels, compared(matrix, family, column, values), strict=True):
+            name = f"{self.name or noun} ({label})"
+            name = self.name if self.name and len(labels) == 1 else name
             for where, terms in self._parts(design, whole, subgroups):
-                name = f"{noun} ({label}{where and ' | '}{where})"
-                if self.name:
-                    rest = " | ".join(filter(None, [label * (len(labels) > 1), where]))
-                    name = f"{self.name} ({rest})" if rest else self.name
                 said = self._remark(design, column)
-                found.append(effect_of(name, terms, scale.transform, repr(self), said))
+                found.append(effect_of(where + name, terms, scale.transform, repr(self), said))
                 _check_varies(found[-1])
                 check_absorbed(found[-1], design)
         return found
@@ -100,7 +98,7 @@ class Effect(Request):
     def _parts(
         self, design: Design, whole: Terms, subgroups: Sequence[Any]
     ) -> Iterator[tuple[str, Terms]]:
-        """Each subgroup's terms, then each later subgroup's against the first's."""
+        """Each subgroup's terms, then each later one's against the first's, with a name's start."""
         if self.by is None:
             yield "", whole
             return
@@ -108,10 +106,10 @@ class Effect(Request):
         for level in subgroups:
             rows = (design.table[by] == level).to_numpy()
             own.append(tuple((sign, each.take(rows)) for sign, each in whole))
-            yield f"{by} = {level}", own[-1]
+            yield f"{by} = {level}: ", own[-1]
         against = tuple((-sign, each) for sign, each in own[0])
         for level, terms in zip(subgroups[1:], own[1:], strict=True):
-            yield f"{by}: {level} vs {subgroups[0]}", terms + against
+            yield f"{by} {level} vs {subgroups[0]}: ", terms + against
 
     def _noun(self, design: Design, family: Family) -> str:
         scale = _SCALES[self.scale]

@@ -84,7 +84,7 @@ def test_subgroups_are_averaged_over_their_own_rows_and_then_compared():
         own = [found.get(f"{term}arm[T.{level}]", 0) for term in ("", "t:")]
         low, high = risks([found["Intercept"] + own[0], found["t"] + own[1], found["x"]], rows["x"])
         ratios.append(high / low)
-    assert model.targets[::4] == ["risk ratio (t | arm = a)", "risk ratio (t | arm: c d vs a)"]
+    assert model.targets[::4] == ["arm = a: risk ratio (t)", "arm c d vs a: risk ratio (t)"]
     expected = [*ratios, ratios[1] / ratios[0], ratios[2] / ratios[0]]
     assert found[model.targets].tolist() == pytest.approx(expected)
 
