@@ -5,11 +5,12 @@ Run: python benchmarks/effect_speed.py
 Each replicate forms every kind of interval. Times are the least of three runs.
 """
 
-import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from designs import cpu_seconds
 from scipy.special import expit
 
 import bayeslin as bl
@@ -41,12 +42,9 @@ def trial(family, n, p):
 
 
 def milliseconds(model):
-    replicates, times = int(np.clip(256_000 // model.n_obs, 64, 1024)), []
-    for _ in range(3):
-        start = time.process_time()
-        bl.coverage(model, replicates=replicates, seed=1, n_jobs=1, progress=False)
-        times.append(time.process_time() - start)
-    return 1000 * min(times) / replicates
+    replicates = int(np.clip(256_000 // model.n_obs, 64, 1024))
+    study = partial(bl.coverage, model, replicates=replicates, seed=1, n_jobs=1, progress=False)
+    return 1000 * cpu_seconds(study) / replicates
 
 
 def main():
