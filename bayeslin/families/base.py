@@ -171,6 +171,17 @@ class Family(ABC):
         used = chance.max(axis=1) > 1e-16
         return y[used], chance[used] / chance.sum(axis=0)
 
+    def outcomes(self, eta: Floats, s: Floats, most: int) -> tuple[Floats, Floats] | None:
+        """Every response that a row can have, and its chance, each (rows, at most `most`)."""
+        return None
+
+    def predictive(self, mean: Floats, sd: Floats, level: float) -> Floats:
+        """A new response's sd and interval, (rows, 3), given the posterior moments of its mean.
+
+        NaN for the rows where only simulation can tell.
+        """
+        return np.full((len(mean), 3), np.nan)
+
     def outside(self, y: Floats, trials: Floats | None) -> Mask:
         """The responses, in the table's units, that the family cannot produce."""
         return np.zeros(y.shape, dtype=bool)

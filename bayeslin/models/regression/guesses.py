@@ -15,10 +15,10 @@ def regress(density: Density, response: Floats, w: Floats) -> Floats:
     columns = density.columns
     if density.offset is not None:
         response = response - density.offset
-    gram = columns.gram(w)
-    diagonal = np.arange(columns.p)
-    gram[:, diagonal, diagonal] *= 1 + 1e-13
     right = (response * w) @ columns.t.T
+    if len(w) == 1 and density.family.least_squares:
+        return right @ columns.normal(w).inverse[0]
+    gram = columns.normal(w).gram * (1 + 1e-13 * np.eye(columns.p))
     if len(gram) == 1:
         return np.linalg.solve(positive(gram[0]), right.T).T
     return solve(positive(gram), right)

@@ -14,6 +14,8 @@ from bayeslin.models.regression.density import Density
 FALLBACK_SD = 2.5
 FALLBACK_LEVEL_SD = 5.0
 _RANK = 1e-9
+_CLEAR = 1e-6
+"""A margin of this share of the largest is no rounding error."""
 _FLAT = 1e-6
 """This little information is a standard error of 1000 in a predictor that has no units."""
 
@@ -55,7 +57,11 @@ def undetermined(density: Density, point: Floats) -> Floats:
     free = _null_space(np.vstack([x[~extreme], held]))
     if not free.size or not extreme.any():
         return np.empty((p, 0))
-    margins = np.unique(np.round(sign[extreme, None] * x[extreme] @ free, 11), axis=0)
+    margins = np.round(sign[extreme, None] * x[extreme] @ free, 11)
+    reached = margins @ (point[:p] @ free)
+    if reached.max() > 1 and reached.min() > _CLEAR * reached.max():
+        return free  # the point itself separates them all, which spares the programme's 2 ms
+    margins = np.unique(margins, axis=0)
     separated = _separable(margins)
     return free @ _null_space(margins[~separated]) if separated.any() else np.empty((p, 0))
 

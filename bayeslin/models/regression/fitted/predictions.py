@@ -52,7 +52,10 @@ def predict(
             return mean
         if family.binary and rows.trials is None:
             return _coin(mean[:, 0], level)
-        out = _simulated(family, coefficients, x, offset, rows.trials, level, rng)
+        out = np.c_[mean[:, 0], family.predictive(mean[:, 0], mean[:, 1], level)]
+        left = np.isnan(out[:, 1])
+        trials = None if rows.trials is None else rows.trials[left]
+        out[left] = _simulated(family, coefficients, x[left], offset[left], trials, level, rng)
         out[:, 0] = mean[:, 0] * (1 if rows.trials is None else rows.trials)
         return out
 
