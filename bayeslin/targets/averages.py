@@ -137,7 +137,7 @@ class Average:
         if isinstance(self.link, Log):
             return pt.dot(pt.exp(eta + variance / 2), self.weights)
         nodes, chances = np.polynomial.hermite_e.hermegauss(_GRAPH_NODES)
-        means = self.link.symbolic(eta + pt.outer(nodes, pt.sqrt(variance)), pt)
+        means = self.link.symbolic(eta + pt.sqrt(variance) * nodes[:, None], pt)
         return pt.dot(pt.dot(chances / chances.sum(), means), self.weights)
 
     @cached_property

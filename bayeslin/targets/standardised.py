@@ -12,7 +12,8 @@ from bayeslin.errors import InputError
 from bayeslin.families import Family
 from bayeslin.families.links import Identity, Inverse, Link, Log, Logit
 from bayeslin.targets.averages import Average, Groups
-from bayeslin.targets.base import Curves, Logarithmic, Target
+from bayeslin.targets.base import Curves, Target
+from bayeslin.targets.logarithmic import Logarithmic
 from bayeslin.terms.grouped import Grouped
 from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import Smooth
@@ -71,7 +72,7 @@ def _average(matrix: ModelMatrix, family: Family, rows: Rows, x: Floats | None =
 def _slope(matrix: ModelMatrix, family: Family, column: str) -> Terms:
     design = matrix.design
     rows, rates = changes.derivative(design, column)
-    n = len(design.y) if design.weights is None else design.weights.sum()
+    n = len(design.y) if design.weights is None else int(design.weights.sum())
     smooths = zip(matrix.smooths, rows.z, rates.z, strict=True)
     chords = [_chords(smooth, z, n) * rate[:, None] for smooth, z, rate in smooths]
     at = _average(matrix, family, rows)
@@ -85,7 +86,7 @@ def _slope(matrix: ModelMatrix, family: Family, column: str) -> Terms:
     return (0.5 / step, moved(step)), (-0.5 / step, moved(-step))
 
 
-def _chords(smooth: Smooth, z: Floats, n: float) -> Floats:
+def _chords(smooth: Smooth, z: Floats, n: int) -> Floats:
     """The slope of each basis function, across the sqrt(n) observations on either side of z.
 
     A basis follows the ranks of z, so its derivative at an observation varies as one over the gap

@@ -195,7 +195,8 @@ def expand(
             cumulants[:, j], bend[j] = cumulants[:, j] + added, added[2] / 3
     se = np.sqrt(np.diag(reference.covariance))
     offset = (targets.value(centre.mean) - targets.offsets - reference.mean) / se
-    return Expansion(offset, (sd / se) ** 2 - 1, *cumulants, bend=bend)
+    moved, widening, skewness, kurtosis = cumulants
+    return Expansion(offset, (sd / se) ** 2 - 1, moved, widening, skewness, kurtosis, bend)
 
 
 def _of_curvature(

@@ -234,6 +234,15 @@ def test_the_pymc_model_holds_the_targets():
     assert found == pytest.approx([*expected, expit(0.8) / 1.1**0.5, np.exp(0.8)])
 
 
+def test_an_average_over_groups_has_the_same_value_as_a_graph():
+    import pytensor.tensor as pt
+
+    (target,) = problem_of(logistic(EVERY[1], "y ~ t + x + (1 + t | site)")).targets.members
+    theta = np.array([-0.3, 0.8, 1.1, 0.4, -0.2, 0.5])
+    found = target.symbolic(pt.as_tensor(theta), pt).eval(mode="FAST_COMPILE")
+    assert found == pytest.approx(np.exp(target.value(theta)))
+
+
 def test_calibration_measures_contraction_in_the_reported_units():
     model = logistic(EVERY[:2], data=TABLE[:60], prior=bl.priors.Normal(0.5, intercept=True))
     result = bl.calibration(model, replicates=300, seed=1, n_jobs=1)

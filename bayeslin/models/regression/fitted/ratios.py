@@ -9,7 +9,7 @@ from bayeslin.errors import InputError
 from bayeslin.models.regression.fitted.idata import is_discrete
 from bayeslin.models.regression.fitted.poles import Pole
 from bayeslin.models.regression.specification import Specification
-from bayeslin.targets.base import Logarithmic
+from bayeslin.targets.logarithmic import Logarithmic
 
 
 @numerical
