@@ -84,11 +84,12 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
             points[:, j] = curved_quantiles(located.take([j]), around, tangent[:, j])
         # Past a pole the target comes back from the other infinity, so neither end can stand.
         points[np.isinf(points).any(axis=-1) & np.isfinite(widened), ::2] = -np.inf, np.inf
-        points[..., 1] = np.where(np.isinf(points[..., 1]), tangent[..., 1], points[..., 1])
     if guards := targets.guards:  # a search can miss a pole, so those that are known are tested
         ends = np.nan_to_num(recommend(estimates, guards, level).points)  # none rules out no zero
         near = targets.unbounded(ends[..., 0], ends[..., 2])
         points[near & np.isfinite(widened), ::2] = -np.inf, np.inf
+    # Near a pole the correction for curvature is wild, so the estimate stays the tangent's.
+    points[..., 1] = np.where(np.isinf(points).any(axis=-1), tangent[..., 1], points[..., 1])
     return Recommendation(
         points, widened, least, tangent, matched.table, matched.sd, jackknife.adjusted, jackknife.df
     )
