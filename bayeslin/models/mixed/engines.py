@@ -141,6 +141,7 @@ class MixedEstimates(Estimates):
     batch: Batch
     prior: GroupPrior
     effort: Effort
+    _jackknives: dict[object, Jackknife] = field(default_factory=dict, repr=False)
 
     @cached_property
     @numerical
@@ -201,8 +202,10 @@ class MixedEstimates(Estimates):
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
         """Where there is no maximum there are no residuals, and nothing to widen an interval by."""
-        found = self.augmented.jackknife(self.gradients(targets)[..., : len(self.maximum.beta)])
-        exists = self.exists(targets)
+        if targets.members not in self._jackknives:  # two of a study's intervals ask for it
+            gradients = self.gradients(targets)[..., : len(self.maximum.beta)]
+            self._jackknives[targets.members] = self.augmented.jackknife(gradients)
+        found, exists = self._jackknives[targets.members], self.exists(targets)
         blanks = zip(vars(found).values(), (np.nan, 0.0, np.inf), strict=True)
         return Jackknife(*(np.where(exists, each, blank) for each, blank in blanks))
 

@@ -44,9 +44,9 @@ class Plan(NamedTuple):
     def of(cls, density: MixedDensity, effort: Effort) -> Self:
         quick, closed = effort.tolerance >= REPLICATE.tolerance, density.batch.family.least_squares
         if quick:
-            return cls(16, 8, 128, 16, 2, 1e7) if closed else cls(9, 7, 32, 10, 2, 5e8)
+            return cls(16, 8, 128, 16, 2, 1e7) if closed else cls(9, 7, 32, 10, 2, 1e8)
         scatter = 1024 if density.likelihood.cost < _CHEAP else 128
-        return cls(96, 24, scatter, 96, 4, 5e8) if closed else cls(24, 13, 64, 24, 4, 2e9)
+        return cls(96, 24, scatter, 96, 4, 5e8) if closed else cls(24, 13, 64, 24, 4, 3e8)
 
 
 @dataclass(frozen=True, eq=False)

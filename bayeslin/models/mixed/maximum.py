@@ -94,7 +94,7 @@ def entries_of(xi: Floats, information: Floats) -> Floats:
 def maximum_of(batch: Batch, pooled: Estimate, effort: Effort) -> Maximum:
     """`pooled` is the same members' fit without the effects."""
     start = np.tile(_START * batch.structure.grouped.is_sd, (batch.size, 1))
-    tolerance = effort.tolerance**4
+    tolerance = effort.tolerance**3  # on the squared last step, which is still taken
     if batch.family.least_squares:
         return _restricted(batch, start, tolerance)
     p, point = batch.structure.columns.p, pooled.mode.point

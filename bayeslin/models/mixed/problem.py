@@ -38,7 +38,7 @@ from bayeslin.terms.grouped import Grouped
 
 _BATCH_CELLS = 2**21
 """The most numbers that a batch's largest array may hold."""
-_CLOSED_BATCH, _BATCH = 128, 32
+_CLOSED_BATCH, _BATCH = 256, 32
 """Replicates to a batch: enough that the calls which they share cost little beside their work."""
 _REPLICATE_COST = 10
 """About what a replicate costs, in replicates of the same model without its effects."""
