@@ -28,8 +28,10 @@ class Traits:
     """Whether the family ties the variance to the mean, in a way that data can contradict."""
     takes_groups: bool = False
     """Whether the formula could be given a random effect."""
+    absorbs: bool = False
+    """Whether it has absorbed effects, which few families take."""
     grouping: str = ""
-    """The first factor that has random effects."""
+    """The first factor that has random effects, or the absorbed one that is left out whole."""
     slopes: Mapping[str, str] = field(default_factory=dict)
     """By coefficient, the random slope that it could be given."""
 

@@ -77,7 +77,9 @@ def _clusters(findings: Findings, names: Sequence[str]) -> _Told:
     if not traits.takes_groups:
         return text, _KEEP, intervals_line(findings)
     group = traits.cluster if traits.cluster.isidentifier() else f"`{traits.cluster}`"
-    line = model_line(traits, f"{traits.formula} + (1 | {group})", cluster=None)
+    # A prior that is named, such as Jeffreys', is not defined beside random effects.
+    prior = traits.keywords["prior"] if traits.own_prior else None
+    line = model_line(traits, f"{traits.formula} + (1 | {group})", cluster=None, prior=prior)
     return text, "To model the clusters, add a random effect", line
 
 
@@ -92,7 +94,7 @@ def _dispersion(findings: Findings, names: Sequence[str]) -> _Told:
     if known := [name for name in ("scale", "shape") if name in traits.keywords]:
         line = model_line(traits, traits.formula, **dict.fromkeys(known))
         return text, f"Let the data set the {known[0]}", line
-    if traits.family in _RICHER:
+    if traits.family in _RICHER and not traits.absorbs:
         line = model_line(traits, traits.formula, family=_RICHER[traits.family])
         return text, "Use a family that estimates the variance", line
     return text, _KEEP, intervals_line(findings)

@@ -106,6 +106,7 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
         own_prior=bool(spec.prior.coefficients),
         smooths=bool(spec.smooths),
         fixed_variance=family.plain and not (family.free or bernoulli),
+        absorbs=bool(design.absorbed),
         grouping=design.groups[0].factor if design.groups else "",
         takes_groups=family.takes_groups
         and not (design.absorbed or design.sampling_weights_column),
