@@ -5,6 +5,7 @@ import math
 from collections import Counter, UserString
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _CONTRASTS = {
 }
 # formulaic holds a matrix three times over while it builds it, so it is given rows in blocks.
 _CELLS_AT_ONCE = 2**21
+_REMEMBERED_COLUMNS = 200
+"""Main effects keep their coding for reuse if their factors have at most this many columns."""
 
 
 class Factor(NamedTuple):
@@ -92,15 +95,56 @@ def model_matrix(
     widths |= {v: len(f.levels) - 1 for v, f in factors.items()}
     least = sum(math.prod(widths.get(v, 1) for v in term) for term in terms)
     limits.check_matrix_size(n, least)
-    if not widths and all(len(term) < 2 for term in terms):
-        # Nothing to code. formulaic would add 0.3 to 1.6 ms to each replicate of a grid.
-        x = np.stack([used[term[0]] if term else np.ones(n) for term in terms], axis=1)
-        names: list[tuple[str, ...]] = [(term[0].label if term else "Intercept",) for term in terms]
+    simple = all(len(term) < 2 for term in terms) and widths.keys() == factors.keys()
+    if simple and sum(widths.values()) <= _REMEMBERED_COLUMNS:
+        x, names = _main_effects(terms, used, factors, n)
     else:
         x, names = _coded(terms, used, factors, n, _CELLS_AT_ONCE // least)
     layout = Layout(dict(zip(terms, names, strict=True)), factors)
     _check_distinct(layout.names)
     return x, layout
+
+
+class _Main(NamedTuple):
+    """All that decides how a main effect is coded."""
+
+    label: str
+    factor: Factor | None
+
+
+def _main_effects(
+    terms: tuple[Term, ...],
+    values: Mapping[Expression, Any],
+    factors: Mapping[Expression, Factor],
+    n: int,
+) -> tuple[Floats, list[tuple[str, ...]]]:
+    """formulaic takes over a millisecond, and a grid's replicates ask it the same question."""
+    spelt = {v: Factor(tuple(map(label, f.levels)), f.contrast) for v, f in factors.items()}
+    mains = tuple(tuple(_Main(v.label, spelt.get(v)) for v in term) for term in terms)
+    if factors:
+        codings, names = _codings(mains)
+    else:
+        names = [(term[0].label if term else "Intercept",) for term in terms]
+        codings = [np.ones((1, 1))] * len(terms)
+    x, first = np.empty((n, sum(map(len, names)))), 0
+    for term, coding in zip(terms, codings, strict=True):
+        block = x[:, first : (first := first + coding.shape[1])]
+        if term and term[0] in factors:
+            block[:] = coding[values[term[0]].codes]
+        else:
+            block[:, 0] = values[term[0]] if term else 1
+    return x, names
+
+
+@lru_cache(maxsize=32)
+def _codings(terms: tuple[Any, ...]) -> tuple[list[Floats], list[tuple[str, ...]]]:
+    """Each term's columns, with a row for each of its levels; and their names."""
+    factors = {v: v.factor for term in terms for v in term if v.factor}
+    n = max(len(f.levels) for f in factors.values())
+    values: dict[Any, Any] = {v: np.ones(n) for term in terms for v in term}
+    values |= {v: Labels(np.arange(n) % len(f.levels), f.levels) for v, f in factors.items()}
+    x, names = _coded(terms, values, factors, n, n)
+    return np.split(x, np.cumsum(list(map(len, names)))[:-1], axis=1), names
 
 
 def _coded(
