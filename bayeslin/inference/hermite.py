@@ -16,6 +16,9 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.marginals import SCORES, Marginals, cornish_fisher
 
+_TRUNCATED_FROM = 90
+"""From this many pairs, no weight may pass the average times the root of their number (Ionides).
+One freak would undo all the other draws, while what is lost with it is in proportion to r."""
 _HIDDEN = 0.8
 """The error, per unit of squared skewness, that a long tail leaves after 32 pairs of draws."""
 
@@ -87,6 +90,10 @@ class Hermite:
         average = w.mean(axis=(2, 3), keepdims=True)
         w /= average
         self.log_mean = (top + np.log(average)).ravel()
+        if drawn.pairs >= _TRUNCATED_FROM:
+            for _ in range(2):
+                np.minimum(w, (2 * drawn.pairs) ** 0.5, out=w)
+                w /= w.mean(axis=(2, 3), keepdims=True)
         self.uneven = (w * w).mean(axis=(1, 2, 3)) - 1
         """The variance of the weights."""
         self._t, self._leaning = drawn.t[:, :, 0], drawn.leaning[:, :, 0]

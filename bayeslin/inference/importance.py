@@ -32,7 +32,7 @@ def by_weights(
         pieces = [piece.tuned(rng, df) for piece in pieces]
         drawn = sample_all(pieces, shares, rng, 1024)
         while drawn.efficiency > 0.005:
-            marginals = Marginals.of_draws(targets.value(drawn.draws), drawn.weights)
+            marginals = Marginals.of_draws(targets.value(drawn.draws, rough=True), drawn.weights)
             error = np.sqrt((marginals.error**2).mean())
             if not error > effort.tolerance or drawn.pairs >= most:  # NaN: a target is undefined
                 if not error > WORST_ERROR and drawn.trustworthy():

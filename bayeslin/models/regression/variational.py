@@ -93,7 +93,7 @@ def _propagated(density: Density, gaussian: Gaussian, variance: Floats) -> Varia
             each.astype(dtype) for each in (eta, slope * sd, curvature * variance / 2)
         )
         log = family.kernel(y, centre + z * sd, scales) - z * (linear - z * square)
-        log *= w
+        log = w * np.fmax(log, -1e30)  # a mean can overflow in a row of no weight
         log -= log.max(axis=0)
         total, *raw = np.tensordot(powers, np.exp(log, out=log), 1)
         mean, second, third = (each / total for each in raw)
