@@ -6,7 +6,7 @@ Both get the same data sets. nutpie runs one chain of 1,000 draws after its defa
 new data by `with_data`. Compiling is left out of both, and our start-up is given apart: reading
 and compiling the model, and testing its simulator. Errors are root mean squares of the 95%
 endpoints of every default target, in posterior sds on the unconstrained scale, against plain
-importance sampling with an error of 0.005.
+importance sampling with an error of 0.01, which they include.
 """
 
 import os
@@ -91,7 +91,7 @@ def compare(body, shape, dtype, truth):
     batch, values = source.draw(rngs)
     fits = method.fit(Trial(batch, values, range(DATA_SETS), 0.95, {}, lambda: rngs))
     ends, stated = np.array(fits.marginals.interval(0.95)), fits.marginals.error.copy()
-    fits.refine(np.ones(DATA_SETS, bool), 0.005, rngs)
+    fits.refine(np.ones(DATA_SETS, bool), 0.01, rngs)
     exact, sd = np.array(fits.marginals.interval(0.95)), fits.marginals.sd
 
     compiled = nutpie.compile_pymc_model(model)

@@ -19,6 +19,9 @@ _ITERATIONS, _MEMORY = 150, 6
 _NEAR = 1e-5
 """The squared Newton step, in sds, at which a climb hands over to Newton's method."""
 _CONVERGED = 1e-13
+_FAR, _FALL = 8, 12
+"""That many sds from its mode, a Gaussian's log density has fallen by 32. One that has fallen by
+less than the second figure has heavy tails, in which long steps or few draws could miss mass."""
 _STRETCH = 1e4
 """The most that a mode's precision may differ from the usual one, in any direction."""
 
@@ -46,6 +49,11 @@ class Densities(LogDensity):
         """The same at each theta, then past it by each row of `steps`, then short of it."""
         offsets = np.concatenate([0 * steps[..., :1, :], steps, -steps], axis=-2)
         return self.evaluate(theta[:, None] + offsets)
+
+    def light_tailed(self, modes: Floats, roots: Floats) -> Mask:
+        """Which members fall steeply along every axis of their Laplace Gaussians."""
+        heights = self.around(modes, _FAR * roots.mT)[0]
+        return (heights[:, :1] - heights[:, 1:] > _FALL).all(axis=1)
 
     def log(self, theta: Floats) -> Floats:
         return self.evaluate(theta[:, None])[0][:, 0]
@@ -89,10 +97,13 @@ def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Mode 
     heights = densities.around(point, PROBE * root.mT)[0]
     fall = (heights[:, :1] - heights[:, 1:]) / (PROBE**2 / 2)
     plain &= ((fall > 0.5) & (fall < 2)).all(axis=1)
+    plain &= densities.light_tailed(point, root)
 
     owner = np.repeat(np.flatnonzero(plain), len(starts))
     peaks = Mode(point[owner], heights[owner, 0], information[owner])
-    strayed = _ascend(densities, np.tile(starts, (plain.sum(), 1)), owner, root[owner], peaks)[1]
+    strayed = _ascend(densities, np.tile(starts, (int(plain.sum()), 1)), owner, root[owner], peaks)[
+        1
+    ]
     plain[owner[strayed]] = False
     return [
         Mode(point[i], float(heights[i, 0]), information[i]) if plain[i] else None

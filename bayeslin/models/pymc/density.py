@@ -154,10 +154,10 @@ class Functions:
     def _at(self, key: Hashable, expression: Callable[[], Any], theta: Floats) -> Floats:
         graph, points = self.graph, theta.reshape(-1, theta.shape[-1])
         if key not in self._batched:
-            rows, one = pt.tensor(shape=(None, graph.size), dtype="float64"), expression()
+            rows = pt.tensor(shape=(None, graph.size), dtype="float64")
             # Named axes cannot be given a further one, so they are turned into plain ones.
-            one = rewrite_graph(one, include=["lower_xtensor"], clone=True)
-            many = vectorize_graph(one, {graph.theta: rows})
+            one: Any = rewrite_graph(expression(), include=["lower_xtensor"], clone=True)
+            many: Any = vectorize_graph(one, {graph.theta: rows})
             if many.ndim == one.ndim:  # it does not depend on theta
                 many = pt.repeat(many[None], rows.shape[0], axis=0)
             self._batched[key] = _interpreted([rows, *graph.data], many)

@@ -73,16 +73,13 @@ class PymcEstimates(Estimates, Posteriors):
         self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
     ) -> tuple[Marginals, str]:
         out, engine = super().quick(targets, rngs, effort)
-        lone = np.flatnonzero([len(self.modes(member)) == 1 for member in range(len(rngs))])
-        if targets.linear and len(lone):
-            laplace, data = (
-                self._laplace().take(lone),
-                [self.searches[i].density.data for i in lone],
-            )
-            root = laplace.root
+        lone = [member for member in range(len(rngs)) if len(self.modes(member)) == 1]
+        if targets.linear and lone:
+            members, own = np.array(lone), [rngs[i] for i in lone]
+            laplace = self._laplace().take(members)
+            root, data = laplace.root, [self.searches[i].density.data for i in lone]
             densities = Densities(self.searches[0].density.functions, data, root[0])
-            own = [rngs[member] for member in lone]
-            out.put(lone, quick_marginals(densities, laplace.mean, root, targets, own, effort))
+            out.put(members, quick_marginals(densities, laplace.mean, root, targets, own, effort))
         return out, engine
 
     def pieces(self, member: int) -> tuple[Sequence[Piece], Floats]:

@@ -41,7 +41,7 @@ def quick_marginals(
     rngs: Sequence[np.random.Generator],
     effort: Effort,
 ) -> Marginals:
-    """Given the Laplace Gaussians. NaN for a member whose weights are too uneven for this."""
+    """Given the Laplace Gaussians. NaN for a member with heavy tails or uneven weights."""
     batch, size = modes.shape
     centre, root = _variational(densities, modes, roots)
     shifts = np.array([rng.integers(2**_BITS, size=(_SETS, 1, size + 1)) for rng in rngs])
@@ -59,14 +59,15 @@ def quick_marginals(
         points = centre[members, None] + z.reshape(len(members), -1, size) @ root[members].mT
         log_density = densities.take(members).evaluate(points)[0]
         log_density[densities.functions.graph.wraps(points, modes[members, None])] = -np.inf
+        directions = loadings[members] / sd[members, :, None]
         drawn = [
-            z @ (loadings[members] / sd[members, :, None]).mT[:, None],
+            z @ directions.mT[:, None],
             log_density.reshape(log_z.shape) - log_z,
             -np.vecdot(z, z) / 2 - log_z,
         ]
         if earlier:
             drawn = [np.concatenate(pair, axis=2) for pair in zip(earlier, drawn, strict=True)]
-        found = _standardised(*drawn, loadings[members] / sd[members, :, None])
+        found = _standardised(directions, *drawn)
         weighted = [Weighted(np.empty(0), np.empty(0), each) for each in drawn[1]]
         precise = np.sqrt((found.error**2).mean(axis=1)) <= _MARGIN * effort.tolerance
         done = np.array([ok and w.trustworthy() for ok, w in zip(precise, weighted, strict=True)])
@@ -74,7 +75,8 @@ def quick_marginals(
         if count < _MOST and (again := ~done & np.isfinite(found.error).all(axis=1)).any():
             integrate(members[again], 2 * count, [each[again] for each in drawn])
 
-    integrate(np.arange(batch), _FEWEST, [])
+    if (light := densities.light_tailed(modes, roots)).any():
+        integrate(np.flatnonzero(light), _FEWEST, [])
     middle = targets.value(centre)
     return Marginals(
         middle + sd * out.mean,
@@ -127,9 +129,12 @@ def _student(points: Ints) -> tuple[Floats, Floats]:
 
 
 def _standardised(
-    values: Floats, log_weights: Floats, log_reference: Floats, directions: Floats
+    directions: Floats, values: Floats, log_weights: Floats, log_reference: Floats
 ) -> Marginals:
-    """From (member, set, point, target) values that are N(0, 1) under the reference weights."""
+    """From (member, set, point, target) values that are N(0, 1) under the reference weights.
+
+    The targets' unit `directions` give their correlations under those.
+    """
     batch, _, count, q = values.shape
     values = values.reshape(batch, -1, q).mT
     weights, reference = (_normalised(each) for each in (log_weights, log_reference))

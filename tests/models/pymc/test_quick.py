@@ -1,5 +1,7 @@
 """A batch of replicates, against closed forms and quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -8,6 +10,8 @@ from scipy import stats
 
 import bayeslin as bl
 from bayeslin.inference import fitting
+from bayeslin.inference.effort import REPLICATE
+from bayeslin.models.pymc.problem import PymcProblem
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning", "error::RuntimeWarning")
 
@@ -50,6 +54,25 @@ def test_a_second_mode_that_only_some_data_sets_have_is_found():
         # To miss a second mode with 1% of the mass would move the mean by 0.1 sd.
         assert row.estimate == pytest.approx(mass @ grid, abs=0.06 * row.scale)
     assert min(shares) < 1e-3 and max(shares) > 0.1
+
+
+def test_a_far_shoulder_under_heavy_tails_is_not_missed():
+    with pm.Model() as model:
+        pm.Cauchy("y", pm.Normal("a", 0, 20), 1, observed=np.zeros(3))
+    problem, source = PymcProblem.of(model, None).simulation({"a": 3})
+    rngs, grid = np.random.default_rng(0).spawn(30), np.linspace(-100, 100, 20_001)
+    batch = source.draw(rngs)[0]
+    samples = [np.array([0, 1.5, gap]) for gap in np.linspace(4, 9, 30)]
+    batch = replace(batch, densities=replace(batch.densities, data=[(y,) for y in samples]))
+    fits = fitting.fit_batch(
+        problem.estimates(batch, REPLICATE), problem.targets, rngs, "fast", REPLICATE
+    )
+    mass = np.exp(-(grid**2) / 800) / np.prod(
+        1 + (np.array(samples)[..., None] - grid) ** 2, axis=1
+    )
+    exact = [np.interp(0.975, each.cumsum() / each.sum(), grid) for each in mass]
+    errors = (fits.marginals.quantile(0.975)[:, 0] - exact) / fits.marginals.sd[:, 0]
+    assert np.sqrt((errors**2).mean()) < 0.08
 
 
 def test_a_ratio_gets_the_delta_method_and_its_posteriors_own_quantiles():
