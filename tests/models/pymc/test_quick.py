@@ -62,7 +62,7 @@ def test_a_far_shoulder_under_heavy_tails_is_not_missed():
     problem, source = PymcProblem.of(model, None).simulation({"a": 3})
     rngs, grid = np.random.default_rng(0).spawn(30), np.linspace(-100, 100, 20_001)
     batch = source.draw(rngs)[0]
-    samples = [np.array([0, 1.5, gap]) for gap in np.linspace(4, 9, 30)]
+    samples = [np.array([3, 3.5, gap]) for gap in np.linspace(12, 40, 30)]
     batch = replace(batch, densities=replace(batch.densities, data=[(y,) for y in samples]))
     fits = fitting.fit_batch(
         problem.estimates(batch, REPLICATE), problem.targets, rngs, "fast", REPLICATE
