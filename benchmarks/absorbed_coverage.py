@@ -56,6 +56,28 @@ def walks(rng: np.random.Generator, firms: int) -> Case:
     )
 
 
+def long(rng: np.random.Generator, memory: float) -> Case:
+    """12 firms for 30 years, with no clusters given: the years are the largest factor."""
+    firm, year = np.divmod(np.arange(360), 30)
+    x, noise = (drifting(rng, 12, 30, memory) for _ in range(2))
+    table = pd.DataFrame({"firm": firm, "year": year, "x": x, "y": SLOPE * x + noise})
+    return "y ~ x | firm + year", table, {}
+
+
+def trade(rng: np.random.Generator) -> Case:
+    """Overdispersed flows between 10 countries in 3 years, with three factors."""
+    seller, buyer, year = np.indices((10, 10, 3)).reshape(3, -1)
+    x = drifting(rng, 100, 3, 0.5)
+    y = rng.poisson(np.exp(2 + SLOPE * x) * rng.gamma(2, 0.5, 300))
+    table = pd.DataFrame({"seller": seller, "buyer": buyer, "year": year, "x": x, "y": y})
+    options = {"family": "poisson", "cluster": "pair"}
+    return (
+        "y ~ x | seller^year + buyer^year + pair",
+        table.assign(pair=np.arange(300) // 3),
+        options,
+    )
+
+
 def counts(rng: np.random.Generator, shape: float | None, level: float, cluster: Any) -> Case:
     """30 firms for 5 years, with gamma mixing if it has a `shape`."""
     firm, year = np.divmod(np.arange(150), 5)
@@ -68,12 +90,12 @@ def counts(rng: np.random.Generator, shape: float | None, level: float, cluster:
 
 
 def movers(rng: np.random.Generator, cluster: Any) -> Case:
-    """400 workers for 3 years in 130 firms, which only the quarter who move link together."""
-    worker = np.repeat(np.arange(400), 3)
-    moved = (np.arange(1200) % 3 == 2) & (rng.random(400) < 0.25)[worker]
-    firm = np.where(moved, rng.integers(130, size=1200), rng.integers(130, size=400)[worker])
-    x = rng.normal(size=1200) * (1 + 2 * moved)
-    y = SLOPE * x + rng.normal(size=1200) * (1 + moved)
+    """600 workers for 3 years in 200 firms, which only the quarter who move link together."""
+    worker = np.repeat(np.arange(600), 3)
+    moved = (np.arange(1800) % 3 == 2) & (rng.random(600) < 0.25)[worker]
+    firm = np.where(moved, rng.integers(200, size=1800), rng.integers(200, size=600)[worker])
+    x = rng.normal(size=1800) * (1 + 2 * moved)
+    y = SLOPE * x + rng.normal(size=1800) * (1 + moved)
     table = pd.DataFrame({"worker": worker, "firm": firm, "x": x, "y": y})
     return "y ~ x | worker + firm", table, {"cluster": cluster}
 
@@ -99,10 +121,13 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Case]] = {
     "random walks, 10 firms": partial(walks, firms=10),
     "random walks, 40 firms": partial(walks, firms=40),
     "random walks, no cluster=": lambda rng: (*walks(rng, 20)[:2], {}),
+    "long panel, independent": partial(long, memory=0.0),
+    "long panel, drifting": partial(long, memory=0.8),
     "workers in firms, no cluster=": partial(movers, cluster=None),
     "workers in firms, by firm": partial(movers, cluster="firm"),
     "sparse Poisson counts": partial(counts, shape=None, level=-1.0, cluster=None),
     "overdispersed counts, by firm": partial(counts, shape=1.0, level=1.0, cluster="firm"),
+    "trade, three factors": trade,
     "20 pairs": partial(matched, sets=20, size=2, cases=1, more=0),
     "40 sets of 1 in 3, 4 covariates": partial(matched, sets=40, size=3, cases=1, more=4),
     "15 sets of 2 in 5, 2 covariates": partial(matched, sets=15, size=5, cases=2, more=2),

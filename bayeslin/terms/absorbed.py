@@ -73,7 +73,7 @@ class Factor:
             sums = (self.indicator @ flat.T).T
         return sums.reshape(*values.shape[:-1], self.size)
 
-    def by_row(self, by_level: Floats) -> Floats:
+    def by_row(self, by_level: np.ndarray) -> np.ndarray:
         return by_level.take(self.codes, axis=-1)
 
     def mean(self, values: Floats, w: Floats) -> Floats:

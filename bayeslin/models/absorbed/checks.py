@@ -17,6 +17,8 @@ _ABSORBED = 1e-7
 """A column of whose spread the effects leave less than this is theirs, but for rounding."""
 _ROUNDING = 1e-14
 """The same, as a share of its size."""
+_SLACK = 100
+"""For the error that the search for several factors' effects leaves in the response."""
 
 
 def as_dummies(spec: Specification) -> str:
@@ -36,9 +38,7 @@ def check_model(spec: Specification) -> None:
         raise InputError(
             f"Effects cannot be absorbed for the {family.name} family with the {family.link.name} "
             "link: only for gaussian, poisson, and binomial with the logit link. Use one of those, "
-            f"or {instead}."
-            + hint
-            * (family.can_separate and not family.binary)
+            f"or {instead}." + hint * (family.can_separate and not family.binary)
         )
     if logit and len(names) > 1:
         raise InputError(
@@ -85,6 +85,13 @@ def check_identified(spec: WithinSpecification) -> None:
             f"The effects of {factors} leave nothing to estimate from: {why}. Absorb a factor "
             "whose levels have several rows that differ."
         )
+    if spec.family.least_squares:
+        left = spec.sample.y[0] - (0 if design.offset is None else design.offset)
+        if np.abs(left).max() <= _ROUNDING * np.abs(design.y).max() * taken.stretch * _SLACK:
+            raise InputError(
+                f"The effects of {factors} fit {design.response} exactly, so nothing is left to "
+                "explain. Absorb only factors within whose levels it varies."
+            )
     names = [*design.names, *(term.variable for term in design.smooths)]
     curves = np.array([term.values for term in design.smooths]).reshape(-1, len(design.y))
     raw, within = np.vstack([design.x.T, curves]), spec.matrix.linear

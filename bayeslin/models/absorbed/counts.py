@@ -38,7 +38,7 @@ class Counts(Likelihood):
     def live(self) -> Floats:
         """The weights, less the rows of levels that have no counts, whose means are zero."""
         pairs = zip(self.factors.members, self.totals, strict=True)
-        return self.w * np.prod([each.by_row(total > 0) for each, total in pairs], axis=0)
+        return self.w * np.all([each.by_row(total > 0) for each, total in pairs], axis=0)
 
     def log(self, eta: Floats) -> Floats:
         if self.factors.others:
@@ -62,7 +62,7 @@ class Counts(Likelihood):
             mean,
             np.matvec(x, self.w * (self.y - mean)),
             weighted @ x.mT,
-            lambda inverse: np.matvec(weighted, np.vecdot(inverse @ x, x, axis=1)) / 2,
+            lambda inverse: np.matvec(weighted, (inverse @ x * x).sum(axis=1)) / 2,
         )
 
     def predictor(self, eta: Floats, tolerance: float = _EXACT) -> Floats:

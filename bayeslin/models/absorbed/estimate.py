@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
-from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.marginals import Marginals
@@ -21,6 +21,9 @@ from bayeslin.models.regression.estimate import ENOUGH_ROWS, OVERDISPERSED, Esti
 from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
 from bayeslin.targets import Targets
 
+_WIDER, _BY_CHANCE = 1.15, 0.01
+"""Errors by level that exceed others by this factor, and by more than chance would this often,
+show that a level's rows depend on each other."""
 _PEAK = 1e-6
 """The gain, in log density, of a last step towards the peak."""
 
@@ -34,7 +37,13 @@ class WithinEstimate(Estimate):
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
         found = self._left_out(targets, self.peak.mean, self.omission, adjust=True)
-        at_mle = self.peak.mean is self.mode.point and not self.spec.by_levels
+        for factor in self.spec.absorption.factors.members if self.spec.n_clusters == 0 else ():
+            if factor.codes is not self.spec.units:
+                omission = replace(self.omission, clusters=factor.codes)
+                found = _wider(
+                    found, self._left_out(targets, self.peak.mean, omission, adjust=True)
+                )
+        at_mle = self.peak.mean is self.mode.point and self.spec.n_clusters
         return replace(
             found, se=self._completed(found.se, targets) if at_mle else self.robust_se(targets)
         )
@@ -152,3 +161,15 @@ class ProfiledEstimate(WithinEstimate):
         pairs = zip(vars(found).values(), vars(trials).values(), strict=True)
         whole = (uneven | (self.freedom >= ENOUGH_ROWS))[:, None]
         return Jackknife(*(np.where(whole, *pair) for pair in pairs))
+
+
+def exceeds(by_level: Jackknife, error: Floats) -> Mask:
+    limit = np.sqrt(chdtri(by_level.df, _BY_CHANCE) / by_level.df)
+    return by_level.adjusted > np.maximum(limit, _WIDER) * error
+
+
+def _wider(found: Jackknife, by_level: Jackknife) -> Jackknife:
+    """A factor with few levels costs width, so it counts only where the data show the need."""
+    pairs = zip(vars(by_level).values(), vars(found).values(), strict=True)
+    wider = exceeds(by_level, found.adjusted)
+    return Jackknife(*(np.where(wider, *pair) for pair in pairs))

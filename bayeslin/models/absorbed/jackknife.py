@@ -126,7 +126,7 @@ class Omission:
         x, residual = self._inflated([fit.t[0], rows.score * reciprocal(w)], w)
         inflated = replace(fit, t=x[None], score=residual * fit.weight)
         found = jackknife(inflated, Units(self.units.codes), adjust)
-        before, after = (w * np.vecdot(fit.covariance[0] @ t, t, axis=0) for t in (fit.t[0], x))
+        before, after = (w * (fit.covariance[0] @ t * t).sum(axis=0) for t in (fit.t[0], x))
         # Shared effects tie the units' terms together. For rows, this bounds what that costs.
         df = np.maximum(found.df * before.sum() / after.sum(), 1)
         carried = self._carried(fit, w, self.units.total(after))

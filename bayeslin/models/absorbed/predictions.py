@@ -99,9 +99,9 @@ def _check_levels(spec: WithinSpecification, rows: Rows) -> None:
 def _determined(factors: Factors, w: Floats, rows: _Rows) -> Mask:
     """Where arbitrary effects come back from their own fit with the same sum."""
     rng = np.random.default_rng(0)
-    effects = [1 + rng.random(each.size) for each in factors.members]
+    effects: list[Floats] = [1 + rng.random(each.size) for each in factors.members]
     summed = np.sum(list(map(Factor.by_row, factors.members, effects)), axis=0)
-    return np.abs(rows.summed(factors.effects(summed, w)) - rows.summed(effects)) < 1e-7
+    return np.isclose(rows.summed(factors.effects(summed, w)), rows.summed(effects), 0, 1e-7)
 
 
 def _gaussian(
@@ -187,7 +187,7 @@ def _counted(eta: Floats, kind: str, level: float, rng: np.random.Generator) -> 
             f"A new observation cannot be simulated where the posterior allows a mean above "
             f'{_LARGEST_COUNT:g}. Use kind="mean" to find the rows, and leave them out.'
         )
-    out = _summary(rng.poisson(np.nan_to_num(mu)), level)
+    out = _summary(1.0 * rng.poisson(np.nan_to_num(mu)), level)
     out[:, 0] = mu.mean(axis=0)
     return out
 

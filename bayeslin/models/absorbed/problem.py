@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
 
 from bayeslin.arguments import one_of
 from bayeslin.arrays import Floats, Ints, numerical
@@ -18,7 +17,7 @@ from bayeslin.inference.fitting import Fits
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.models.absorbed.checks import as_dummies, check_identified, check_model
 from bayeslin.models.absorbed.engines import WithinSolution, estimates_within
-from bayeslin.models.absorbed.estimate import WithinEstimate
+from bayeslin.models.absorbed.estimate import WithinEstimate, exceeds
 from bayeslin.models.absorbed.fit import AbsorbedFit
 from bayeslin.models.absorbed.groups import Silent, factors_of
 from bayeslin.models.absorbed.sampling import profiled_data, profiled_model
@@ -42,10 +41,6 @@ from bayeslin.models.traits import Traits
 from bayeslin.targets import resolve_targets
 from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import budget, build_smooths
-
-_WIDER, _BY_CHANCE = 1.15, 0.002
-"""Errors by level that exceed those by row by this factor, and by more than chance would this
-often, show that a level's rows depend on each other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,17 +176,14 @@ class AbsorbedRegression(Regression):
         by_row, said = self.solution.robust_se[None], []
         for named, factor in zip(spec.design.absorbed, factors_of(spec.design), strict=True):
             found = estimate.by_units(spec.targets, factor.codes)
-            limit = np.maximum(np.sqrt(chdtri(found.df, _BY_CHANCE) / found.df), _WIDER)
-            if (wide := (found.adjusted > limit * by_row)[0]).any():
-                j, allowed = int(wide.argmax()), factor.codes is spec.units
-                next_step = "model.intervals() allows for that"
-                if not allowed:
-                    next_step = f'So is model.intervals(), until you set cluster="{named.factor}"'
+            if (wide := exceeds(found, by_row)[0]).any():
+                j = int(wide.argmax())
                 said.append(
                     f"Rows of one {named.factor} vary together, beyond what its effect explains: "
                     f"leaving out whole levels gives {spec.targets.names[j]} an error of "
                     f"{found.adjusted[0, j]:.3g}, against {by_row[0, j]:.3g} by rows. The "
-                    f"posterior's interval is too narrow. {next_step}."
+                    f"posterior's interval is too narrow. Set cluster={named.factor!r} and use "
+                    "model.intervals()."
                 )
         return said
 

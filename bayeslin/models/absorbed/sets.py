@@ -11,7 +11,7 @@ The conditional moments are theirs, averaged by the angles' shares of that chanc
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,12 +57,12 @@ class Sets(Likelihood):
 
     def log(self, eta: Floats) -> Floats:
         eta = self.centred(eta)
-        return self._log(eta, sum(term.real for _, term in self._terms(expit(eta))))
+        return self._log(eta, _chance(self._terms(expit(eta))))
 
     def mean(self, eta: Floats) -> Floats:
         p = expit(self.centred(eta))
         terms = list(self._terms(p))
-        chance = sum(term.real for _, term in terms)
+        chance = _chance(terms)
         parts = (self.sets.by_row(term / chance) * _turned(p, turn) for turn, term in terms)
         return np.clip(sum(part.real for part in parts), 0, 1)
 
@@ -79,7 +79,7 @@ class Sets(Likelihood):
         sets, w, eta = self.sets, self.w, self.centred(eta)
         p = expit(eta)
         terms = list(self._terms(p))
-        chance = sum(term.real for _, term in terms)
+        chance = _chance(terms)
         shares = [(turn, term / chance) for turn, term in terms]
         mean, variance, gaps = np.zeros_like(p), np.zeros_like(p), []
         for turn, share in shares:
@@ -96,7 +96,7 @@ class Sets(Likelihood):
 
         def skew(inverse: Floats) -> Floats:
             """Half the third cumulant of the score, contracted with `inverse`."""
-            leverage, out = np.vecdot(inverse @ t, t, axis=-2), np.zeros(inverse.shape[:2])
+            leverage, out = (inverse @ t * t).sum(axis=1), np.zeros(inverse.shape[:2])
             for (turn, share), gap in zip(shares, gaps, strict=True):
                 q, pull = _turned(p, turn), inverse @ gap
                 spread = w * q * (1 - q)
@@ -150,3 +150,7 @@ class Sets(Likelihood):
 
 def _turned(p: Floats, turn: complex) -> Floats:
     return p * turn / (1 + p * (turn - 1))
+
+
+def _chance(terms: Iterable[tuple[complex, Floats]]) -> Floats:
+    return np.asarray(sum(term.real for _, term in terms))

@@ -76,8 +76,8 @@ class Absorption:
         lost: float = self.rank
         if self.family.binary:  # a residual of one trial keeps its whole variance
             sets = self.factors.first
-            lost = sets.total(self.w - self.frequency) @ reciprocal(sets.total(self.w) - 1)
-        return float(1 - lost / max(self.frequency.sum(), 1))
+            lost = float(sets.total(self.w - self.frequency) @ reciprocal(sets.total(self.w) - 1))
+        return 1 - lost / max(float(self.frequency.sum()), 1.0)
 
     @property
     def stretch(self) -> float:

@@ -29,6 +29,7 @@ MODELS = [
         ("y ~ x + I(x + year) | firm + year", {}, "linear combination of 'x'"),
         ("y ~ x + s(year) | firm + year", {}, "'year' is absorbed"),
         ("event ~ x + C(region) | firm", {"family": "binomial"}, r"'C\(region\).* is absorbed"),
+        ("I(0.1 * region) ~ x | firm + year", {}, "nothing is left to explain"),
         ("y ~ x | firm:year", {}, "leave nothing to estimate"),
         ("event ~ x | firm:year", {"family": "binomial"}, "no level has both outcomes"),
         ("event ~ x | firm + year", {"family": "binomial"}, r"one factor only.*C\(year\)"),
@@ -81,6 +82,16 @@ def test_levels_with_no_information_are_listed_and_change_nothing():
     assert model.mle().dispersion == pytest.approx(model.with_data(table).mle().dispersion)
 
 
+def test_levels_without_rows_are_no_levels():
+    table = panel()
+    spare = table.assign(firm=pd.Categorical(table["firm"], range(-2, 20)))
+    spare.loc[table["firm"] == 13, "x"] = np.nan
+    model = bl.Model("event ~ x | firm", spare, family="binomial")
+    kept = model.with_data(table[table["firm"] < 13])
+    assert_allclose(model.mle().summary(), kept.mle().summary())
+    assert len(model.uninformative()) == len(kept.uninformative())
+
+
 def test_zeros_that_two_factors_fit_exactly_are_left_out():
     table = panel(level=2.0).assign(year=lambda t: t["year"] + 10 * (t["firm"] > 6))
     bridge = pd.DataFrame({"firm": [0], "year": [11], "count": [0], "x": [9.0]})
@@ -101,7 +112,10 @@ def test_serial_correlation_without_clusters_is_allowed_for_or_named():
     firm, year = np.divmod(np.arange(900), 150)
     x, y = noise.reshape(2, 6, 150).cumsum(axis=2).reshape(2, -1)
     long = bl.Model("y ~ x | year + firm", {"firm": firm, "year": year, "x": x, "y": y})
-    assert any('set cluster="firm"' in doubt for doubt in long.mle().doubts)
+    assert any("Set cluster='firm'" in doubt for doubt in long.mle().doubts)
+    assert_allclose(
+        long.intervals()["upper"], long.with_data(long.data, cluster="firm").intervals()["upper"]
+    )
 
 
 @pytest.mark.parametrize("truth", ["fitted", "resample"])
