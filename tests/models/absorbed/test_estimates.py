@@ -47,7 +47,7 @@ def test_absorbing_is_the_same_as_dummies(family, factors, options):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_a_few_levels_leave_the_rows_as_units(family):
-    mine, dense = twins("x + z", ["year", "shift"], panel(level=2.0), family, weights="copies")
+    mine, dense = twins("x + z", ["year", "shift"], panel(level=2.0), family)
     close = 1e-8 if family == "gaussian" else 0.002
     assert_allclose(mine.intervals()[ENDS], dense.intervals()[ENDS], atol=close)
 
