@@ -1,165 +1,163 @@
-"""Does the interval that a report recommends cover?
+"""Does the recommended interval cover?
 
-A report chooses its interval by simulation, so only a nested study can judge that choice: draw
-many data sets from a known truth, report on each, and count. A report that recommends nothing is a
-miss. Each data set has a new design, and its report sees only the table and the model.
+Each data set is analysed from its table alone, and one with no interval counts as a miss. Wald's,
+HC3 and CR1 are centred on the MLE, so separation costs them a miss too. CR1 takes Student's
+quantile on one less than the number of clusters. Under a wrong model every data set has new
+covariates; under a right one, at least every 50.
 """
 
-import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from common import RULE, Page, dots, legend, panels, stated
-from scipy.special import expit
+from interval_designs import DESIGNS, MEANS
+from scipy import special
 
 import bayeslin as bl
 
-WIDTH = 1.4
-"""The widest that an interval should be, over the 2.5% to 97.5% range of the mean's errors."""
+KINDS = {"recommended": "Recommended", "credible": "Credible", "wald": "Wald"}
+KINDS |= {"HC3": "HC3", "CR1": "CR1"}
+BATCH, Z = 50, special.ndtri(0.975)
+CEILING, TAIL, WIDER = 0.975, 0.04, 1.15
+"""Under a right model: the most coverage, misses on one side, and median widening to accept."""
 
 
-def overdispersed(rng, n=300):
-    """Negative binomial counts of shape 1.5."""
-    x, w = rng.standard_normal((2, n))
-    mean = np.exp(1 + 0.3 * x + 0.3 * w) * rng.gamma(1.5, 1 / 1.5, n)
-    return {"y": rng.poisson(mean), "x": x, "w": w}, {"x": 0.3}
-
-
-def heteroskedastic(rng, n=300):
-    x, w, e = rng.standard_normal((3, n))
-    return {"y": x + w + (0.5 + np.abs(x)) * e, "x": x, "w": w}, {"x": 1.0}
-
-
-def clustered(rng, groups=40, size=10):
-    """Half of the variance of x, and of the noise, is shared within a group."""
-    group = np.repeat(np.arange(groups), size)
-    x, e = rng.standard_normal((2, groups))[:, group] + rng.standard_normal((2, len(group)))
-    return {"y": x + e, "x": x, "group": group}, {"x": 1.0}
-
-
-def crowded(rng, n=300, p=30):
-    """One slope, chosen so that the credible interval covers about seven times in ten."""
-    x = rng.standard_normal((n, p))
-    y = rng.random(n) < expit(0.85 * x[:, 0])
-    return pd.DataFrame(x).add_prefix("x").assign(y=y), {"x0": 0.85}
-
-
-def partially_linear(rng, family, n=1000):
-    z = rng.random(n)
-    x = np.sin(2 * np.pi * z) + rng.standard_normal(n)
-    eta = 0.5 * x + 0.5 * np.sin(2 * np.pi * z) + 4 * (z - 0.5) ** 2 - 0.3
-    y = rng.binomial(1, expit(eta)) if family == "binomial" else rng.poisson(np.exp(eta))
-    return {"y": y, "x": x, "z": z}, {"x": 0.5}
-
-
-LOGISTIC, POISSON = {"family": "binomial"}, {"family": "poisson"}
-# The scenario, the model, a report's replicates (fewer where they are slow), the coverage sought.
-DESIGNS = {
-    "Overdispersed Poisson": (overdispersed, {"formula": "y ~ x + w", **POISSON}, 200, 0.93),
-    "Heteroskedastic": (heteroskedastic, {"formula": "y ~ x + w"}, 200, 0.93),
-    "40 clusters": (clustered, {"formula": "y ~ x", "cluster": "group"}, 200, 0.93),
-    "Correct logistic, n = 1000, p = 5": (
-        partial(bl.scenarios.glm, n=1000, p=5, **LOGISTIC),
-        {"formula": "y ~ .", **LOGISTIC},
-        200,
-        0.93,
-    ),
-    "Logistic, n = 300, p = 30": (crowded, {"formula": "y ~ .", **LOGISTIC}, 100, 0.93),
-    "Logistic with a smooth": (
-        partial(partially_linear, **LOGISTIC),
-        {"formula": "y ~ x + s(z)", **LOGISTIC},
-        50,
-        0.925,
-    ),
-    "Poisson with a smooth": (
-        partial(partially_linear, **POISSON),
-        {"formula": "y ~ x + s(z)", **POISSON},
-        20,
-        0.925,
-    ),
-}
-
-
-def recommended(options, replicates, table, rng):
-    """The credible interval, and the recommended one under the name of its kind."""
-    target = next(name for name in table if name.startswith("x"))
-    with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
-        model = bl.Model(data=table, target=target, **options)
-        seed = int(rng.integers(2**31))
-        report = bl.report(
-            model, method="fast", replicates=replicates, seed=seed, n_jobs=1, progress=False
-        )
-    chosen, credible = report.summary().loc[target], report.intervals.loc[target, "credible"]
-    return {
-        "alone": credible[["lower", "estimate", "upper"]],
-        chosen["interval"]: chosen[["lower", "mean", "upper"]],
+def sandwiches(table, design):
+    """The usual intervals on clustered data, for a canonical link. HC3 ignores the clusters."""
+    y, group = table["y"].to_numpy(), table["group"].to_numpy()
+    if "year" in table:
+        others = [
+            np.eye(group.max() + 1)[group],
+            np.eye(table["year"].max() + 1)[table["year"], 1:],
+        ]
+    else:
+        others = [table["w"], np.ones(len(y))]
+    x, w = np.column_stack([table["x"], *others]), np.asarray(table.get("weight", 1.0))
+    beta = np.zeros(x.shape[1])
+    for _ in range(2 if design.link == "identity" else 12):
+        mean = MEANS[design.link](x @ beta)
+        weight = w * {"identity": 1, "log": mean, "logit": mean * (1 - mean)}[design.link]
+        response = x @ np.linalg.inv((x.T * weight) @ x)
+        beta += (w * (y - mean)) @ response
+    pulls = response[:, 0] * w * (y - mean)
+    sums, df = np.bincount(group, pulls), len(np.unique(group)) - 1
+    halves = {
+        "HC3": Z * np.linalg.norm(pulls / (1 - np.vecdot(response, x) * weight)),
+        "CR1": special.stdtrit(df, 0.975) * np.linalg.norm(sums) * np.sqrt(1 + 1 / df),
     }
+    return {kind: (beta[0] - half, beta[0] + half) for kind, half in halves.items()}
+
+
+def seedless(table, design):
+    model = design.model(table)
+    mle = model.mle().summary().loc["x"]
+    halves = {"wald": Z * mle["se"], "HC3": Z * mle["robust_se"]}
+    usual = {kind: mle["estimate"] + half * np.array([-1, 1]) for kind, half in halves.items()}
+    return usual | {"recommended": model.intervals().loc["x", ["lower", "upper"]]}
+
+
+def scenario(rng, design):
+    return design.draw(rng), {"x": design.slope}
+
+
+def simulated(design, count, seed, jobs):
+    """A row for each data set and kind of interval."""
+    if design.right and design.sampled:
+        rng, parts = np.random.default_rng(seed), []
+        for start in range(0, count, BATCH):
+            size = {"replicates": min(BATCH, count - start), "seed": int(rng.integers(2**31))}
+            parts.append(bl.coverage(*design.with_truth(rng), **size, n_jobs=1).replicates)
+        rows = pd.concat(parts, ignore_index=True)
+    else:
+        methods = {"model": design.model if design.sampled else partial(seedless, design=design)}
+        if "cluster" in design.options:
+            methods["sandwiches"] = partial(sandwiches, design=design)
+        options = {"replicates": count, "seed": seed, "n_jobs": jobs}
+        rows = bl.study(partial(scenario, design=design), None, methods, **options).replicates
+    if (rows["interval"] == "HC3").any():
+        return rows
+    robust = rows[rows["interval"] == "robust"]
+    lower, upper = (robust["estimate"] + side * Z * robust["scale"] for side in (-1, 1))
+    return pd.concat([rows, robust.assign(interval="HC3", lower=lower, upper=upper)])
+
+
+def share(name, hits, count):
+    error = "mcse" if name == "coverage" else f"{name}_mcse"
+    rate = hits.sum() / count
+    return {name: rate, error: np.sqrt(rate * (1 - rate) / count)}
 
 
 def measures(rows, count):
-    """Over `count` data sets. The width's error is a bootstrap's, since the range is noisy too."""
-    coverage = rows["true_value"].between(rows["lower"], rows["upper"]).sum() / count
-    widths, errors = rows["upper"] - rows["lower"], rows["estimate"] - rows["true_value"]
-    picks = np.random.default_rng(1).integers(len(rows), size=(1000, len(rows)))
-    picks[0] = np.arange(len(rows))
-    spread = np.ptp(np.nanquantile(errors.to_numpy()[picks], [0.025, 0.975], axis=1), axis=0)
-    inverse = spread / np.nanmean(widths.to_numpy()[picks], axis=1)
-    return {
-        "coverage": coverage,
-        "mcse": np.sqrt(coverage * (1 - coverage) / count),
-        "width": 1 / inverse[0],
-        "width_mcse": inverse[1:].std() / inverse[0] ** 2,
-    }
+    truth = rows["true_value"]
+    return (
+        share("coverage", truth.between(rows["lower"], rows["upper"]), count)
+        | share("above", rows["lower"] > truth, count)
+        | share("below", rows["upper"] < truth, count)
+        | {"none": count - rows["lower"].notna().sum()}
+    )
+
+
+def widening(design, count):
+    """The median, with its error from the order statistics on either side."""
+    rng = np.random.default_rng(1)
+    factors = [design.model(design.draw(rng)).intervals()["widened"].item() for _ in range(count)]
+    low, median, high = np.nanquantile(factors, 0.5 + np.array([-1, 0, 1]) / (2 * np.sqrt(count)))
+    return {"widened": median, "widened_mcse": (high - low) / 2}
 
 
 def draw(table):
-    figure, (left, right) = panels(2, sharey=True)
-    dots(left, table, "coverage", "design", "interval")
-    dots(right, table, "width", "design", "interval")
-    left.axvline(0.95, **RULE)
-    right.axvline(1, **RULE)
-    left.set_xlabel("Coverage of the 95% interval")
-    right.set_xlabel("Width over the 95% range of the errors")
-    legend(figure, left)
+    figure, ax = panels(1, height=11)
+    dots(ax, table, "coverage", "design", "interval")
+    ax.axvline(0.95, **RULE)
+    ax.set_xlabel("Coverage of the 95% interval")
+    legend(figure, ax)
     return figure
+
+
+def listed(names):
+    return "; ".join(names) or "none"
 
 
 def main():
     page = Page(__doc__)
-    count, results, kinds = page.size(400, 2), [], []
-    for seed, (design, (scenario, options, inner, sought)) in enumerate(DESIGNS.items()):
-        inner = page.size(inner, 20)
-        methods = {"report": partial(recommended, options, inner)}
-        study = bl.study(scenario, None, methods, replicates=count, seed=seed, n_jobs=page.jobs)
-        # A study also keeps an empty row for each kind that a data set's report did not choose.
-        given = study.replicates.dropna(subset="estimate")
-        chosen, alone = given.query("interval != 'alone'"), given.query("interval == 'alone'")
-        for interval, rows in ("recommended", chosen), ("credible", alone):
-            labels = {"design": design, "interval": interval, "sought": sought}
-            results.append(labels | measures(rows, count))
-        counts = chosen["interval"].astype(str).value_counts()
-        sizes = {"replicates in a report": inner, "errors": count - len(chosen)}
-        kinds.append({"design": design, **sizes, **counts})
+    count, results, right = page.size(2000, 4), [], []
+    for seed, (name, design) in enumerate(DESIGNS.items()):
+        rows = simulated(design, count, seed, page.size(page.jobs, 1))
+        for kind, label in KINDS.items():
+            if len(own := rows[rows["interval"] == kind]):
+                results.append({"design": name, "interval": label} | measures(own, count))
+        if design.right:
+            size = {"design": name, "rows": len(design.draw(np.random.default_rng(0)))}
+            right.append(size | widening(design, page.size(100, 2)))
     table = pd.DataFrame(results)
-    ours = table[table["interval"] == "recommended"].set_index("design")
-    low = ours.index[ours["coverage"] + 2 * ours["mcse"] < ours["sought"]]
-    worst = table[table["interval"] == "credible"].sort_values("coverage").iloc[0]
+    ours = table[table["interval"] == "Recommended"].drop(columns="interval").set_index("design")
+    sound = ours.join(pd.DataFrame(right).set_index("design"), how="inner")
+    low = ours["coverage"] < [DESIGNS[name].sought for name in ours.index]
+    worst = table.sort_values("coverage").drop_duplicates("interval")
     page.text(
-        f"""Over {count} data sets a design, the recommended interval covers at least
-        {stated(ours.sort_values("coverage").iloc[0])}, while the credible interval falls to
-        {stated(worst)}. Designs more than two MCSE below the coverage sought:
-        {"; ".join(low) or "none"}. Width is the mean width over the 2.5% to 97.5% range of the
-        posterior mean's errors. Designs where it exceeds {WIDTH}:
-        {"; ".join(ours.index[ours["width"] > WIDTH]) or "none"}."""
+        f"""Over {count} data sets on each of {len(ours)} designs, the lowest coverage of each kind
+        is: {"; ".join(f"{row['interval']}, {stated(row)}" for _, row in worst[::-1].iterrows())}.
+        Designs where the recommended interval covers under 0.935 (0.925 for mixed counts, 0.93 for
+        surveys): {listed(ours.index[low])}."""
     )
-    page.figure(draw(table), "recommended_intervals", "Recommended and credible intervals")
-    page.table(table)
+    page.figure(draw(table), "recommended_intervals", "Each interval's coverage on each design")
+    cells = table.assign(cell=table.apply(stated, axis=1))
+    wide = cells.pivot(index="design", columns="interval", values="cell")
+    page.table(wide.loc[list(DESIGNS), list(KINDS.values())].fillna("").reset_index())
     page.text(
-        """How often each kind was recommended. To save time, these reports run fewer replicates
-        than the default of 1000, which makes them slower to reject the credible interval."""
+        f"""Under a right model with independent rows. `above` and `below` are the shares of
+        recommended intervals that miss on each side, and `widened` is the median stretch over 100
+        further data sets. Covering over {CEILING}:
+        {listed(sound.index[sound["coverage"] > CEILING])}.
+        With a tail of {TAIL} or more:
+        {listed(sound.index[sound[["above", "below"]].max(axis=1) >= TAIL])}.
+        From 100 rows, stretched by over {WIDER}:
+        {listed(sound.index[(sound["rows"] >= 100) & (sound["widened"] > WIDER)])}."""
     )
-    page.table(pd.DataFrame(kinds).fillna(0), digits=0)
+    page.table(sound.reset_index())
+    page.text("On the other designs:")
+    page.table(ours.drop(sound.index).reset_index())
     page.write()
 
 
