@@ -10,6 +10,7 @@ from targets.trials import trial
 
 import bayeslin as bl
 from bayeslin.api.models import problem_of
+from bayeslin.cli.main import run
 from bayeslin.targets.written import parse_target
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
@@ -176,3 +177,15 @@ def test_a_target_can_be_written_as_text(text, expected):
 def test_text_that_is_no_target_is_refused(text):
     with pytest.raises(bl.InputError, match="Cannot read the target"):
         parse_target(text)
+
+
+def test_the_command_line_takes_such_targets(tmp_path, capsys):
+    TABLE.to_csv(path := tmp_path / "trial.csv", index=False)
+    targets = ["--target", "effect(t, scale=ratio)", "--target", "derived(t / x, name=quotient)"]
+    options = ["--family=binomial", "--method=fast", "--replicates=20", "--jobs=1", "--seed=1"]
+    with pytest.raises(SystemExit) as stop:
+        run(["report", str(path), "y ~ t + x", *targets, *options])
+    assert not stop.value.code
+    printed = capsys.readouterr().out
+    assert "risk ratio (t)" in printed
+    assert "quotient is t / x" in " ".join(printed.split())
