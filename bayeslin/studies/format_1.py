@@ -9,7 +9,7 @@ from bayeslin.errors import warn
 
 STORED = "from_format_1"
 """A column that marks those replicates' rows until a study's table is assembled."""
-UNSHARED = ("debiased", "robust_cr1", "recommended")
+UNSHARED = ("debiased", "robust_cr1", "robust_hc3", "robust", "recommended")
 """The kinds that only those replicates, or only later ones, can have."""
 PYMC_DIGEST = "model, data or truth"
 _WITNESSES = 4
@@ -20,7 +20,8 @@ _SAME = 0.002
 def reconciled(rows: pd.DataFrame) -> pd.DataFrame:
     """Keeps a kind's old definition apart from its new one, and says who measured what."""
     stored = rows[STORED].notna()
-    rows, clustered = rows.assign(**{STORED: stored}), _clustered(rows) & stored
+    rows = rows.assign(**{STORED: stored})
+    clustered = _clustered(rows)
     if stored.all():
         if clustered.any():
             warn(
@@ -28,12 +29,15 @@ def reconciled(rows: pd.DataFrame) -> pd.DataFrame:
                 "0.1.0 computed. For the jackknife, give a new folder."
             )
         return rows
-    rows["interval"] = rows["interval"].astype(object).mask(clustered, "robust_cr1")
+    # By rows, they took the normal quantile where today's take Student's.
+    by_rows = stored & (rows["interval"] == "robust")
+    kinds = rows["interval"].astype(object).mask(by_rows, "robust_hc3")
+    rows["interval"] = kinds.mask(clustered, "robust_cr1")
     old, new = (set(rows.loc[era, "interval"].dropna()) for era in (stored, ~stored))
     apart = [
-        f"{', '.join(sorted(kinds))} on the {era} ones only"
-        for era, kinds in (("stored", old - new), ("later", new - old))
-        if kinds
+        f"{', '.join(sorted(only))} on the {era} ones only"
+        for era, only in (("stored", old - new), ("later", new - old))
+        if only
     ]
     if old and new and apart:
         warn(
@@ -45,9 +49,9 @@ def reconciled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clustered(rows: pd.DataFrame) -> pd.Series:
-    """The `robust` rows of each method that had clusters. Nothing stored names those methods, but
+    """The stored `robust` rows of each method that had clusters. Nothing names those methods, but
     theirs alone took Student's quantile, so that the score is not the plain ratio."""
-    robust = rows["interval"] == "robust"
+    robust = rows[STORED] & (rows["interval"] == "robust")
     ratio = (rows["true_value"] - rows["estimate"]) / rows["scale"]
     student = robust & np.isfinite(ratio) & ~np.isclose(rows["score"], ratio, rtol=1e-9, atol=0)
     unit = [rows[name] for name in ("cell", "method") if name in rows]

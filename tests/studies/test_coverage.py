@@ -55,7 +55,9 @@ def test_a_two_group_table_against_enumeration():
 def test_gaussian_intervals_cover_as_students_t_says_at_every_level():
     model, truth = regression("gaussian", n=9)
     study = bl.coverage(model, truth, replicates=4000, seed=1)
-    for row in study.by_level().query("target == 'x0' and interval != 'robust'").itertuples():
+    for row in (
+        study.by_level().query("target == 'x0' and interval in ('credible', 'wald')").itertuples()
+    ):
         wald = 2 * stats.t.cdf(stats.norm.ppf((1 + row.level) / 2), 6) - 1
         assert (
             abs(row.coverage - (row.level if row.interval == "credible" else wald)) < 4 * row.mcse

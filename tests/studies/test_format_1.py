@@ -60,7 +60,9 @@ def test_it_extends(name, tmp_path):
     fresh = keyed(call(replicates=LONGER, seed=SEED, n_jobs=1).replicates)
 
     old = keyed(longer[longer["replicate"] < first_new])
-    restored = old.rename({"robust_cr1": "robust"}, level="interval").sort_index()
+    restored = old.rename(
+        {"robust_cr1": "robust", "robust_hc3": "robust"}, level="interval"
+    ).sort_index()
     assert_frame_equal(restored[list(before)], before, check_dtype=False)
     new = keyed(longer[longer["replicate"] >= first_new])
     assert_frame_equal(new[list(fresh)], fresh.query("replicate >= @first_new"), check_dtype=False)
