@@ -60,6 +60,12 @@ class MixedDensity:
         family, informed = self.batch.family, self.scale_prior[1].any() or self.prior.sds
         return family.least_squares and bool(family.free) and not (informed or len(self.ridge.rows))
 
+    @cached_property
+    def heavy_tailed(self) -> bool:
+        """Whether the posterior mean of some group variance is infinite."""
+        few = np.flatnonzero(self.batch.structure.freedom <= 2)
+        return not self.prior.capped and any(column not in self.prior.sds for column in few)
+
     def freedom(self, members: Ints) -> Floats | None:
         """Student's, as (member, 1)."""
         if not self.student:

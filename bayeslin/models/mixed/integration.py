@@ -9,7 +9,7 @@ from scipy.special import ndtr, softmax
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.effort import REPLICATE, Effort
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.inference.marginals import Marginals
+from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.density import MixedDensity
 from bayeslin.models.mixed.mixture import Laws
@@ -23,12 +23,14 @@ _FIRST_PAIRS, _SCATTERED_PAIRS = 4, 3
 """Of draws at a node. On a grid they grow; scattered nodes grow in number instead."""
 _CHEAP = 20_000
 """The cost of a node below which a thousand take no time worth saving."""
+_GROWS = 100
+"""A target whose variance rises by this factor at some node is one that follows a group sd."""
 _LARGEST_MOVE = 1.0
 """In sds: a first-order matching that asks for more has broken down."""
 
 
 class Plan(NamedTuple):
-    """How finely to integrate. The accuracy that each plan reaches is measured in the tests."""
+    """How finely to integrate."""
 
     grid: int
     depth: float
@@ -133,6 +135,10 @@ def _at(
         error = np.maximum(error, _scatter(laws))
     merged = laws.merged(plan.laws)
     flat = _marginals(laws, merged.table(plan.passes), shaped(loadings), np.sqrt(error))
+    if density.heavy_tailed:
+        typical = np.exp(np.vecdot(weights, np.log(laws.variance)))
+        grows = (laws.variance * (weights > 0)).max(axis=-1) > _GROWS * typical
+        flat = replace(flat, sd=np.where(grows.T, np.inf, flat.sd))
     matched = flat
     if move is not None:
         moved = laws._replace(mean=laws.mean + shaped(move))
@@ -193,4 +199,6 @@ def _marginals(laws: Laws, table: Floats, loadings: Floats, error: Floats) -> Ma
     sd = np.sqrt(variance)
     ratio = np.nan_to_num(sd / np.sqrt(np.einsum("bqq->bq", covariance)), nan=1)
     covariance *= ratio[:, None] * ratio[..., None]
-    return Marginals(mean.T, sd, table.swapaxes(0, 1), error.T / sd, covariance)
+    # Long tails inflate the sd, and would hide an error that is measured against it.
+    unit = np.minimum(sd, (table[..., SCORES == 2] - table[..., SCORES == -2])[..., 0].T / 4)
+    return Marginals(mean.T, sd, table.swapaxes(0, 1), error.T / unit, covariance)

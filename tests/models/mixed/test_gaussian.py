@@ -174,3 +174,9 @@ def test_the_distance_is_that_of_students_law_when_the_groups_are_alike():
     exact = np.trapezoid(np.abs(stats.t.pdf(z, 6) - stats.norm.pdf(z)), z) / 2
     assert found.loc["t", "tv"] == pytest.approx(exact, abs=1e-3)
     assert found.loc["t", "tv_predicted"] == pytest.approx(exact, rel=0.2)
+
+
+def test_with_two_degrees_between_groups_only_their_coefficients_have_no_sd():
+    found = bl.Model("y ~ t + x + (1 | g)", table(groups=4)).fit("fast", seed=1).summary()
+    assert np.isinf(found["sd"]).tolist() == [True, True, False]
+    assert np.isfinite(found[["lower", "upper"]]).all(axis=None)
