@@ -1,5 +1,6 @@
 """Families whose likelihood needs more of a data set than each row's number."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from bayeslin.arrays import Floats, Ints, Mask
@@ -21,7 +22,11 @@ class Bound(Family):
         return self
 
     def score(self, y: Floats, eta: Floats, s: Floats) -> Floats:
-        return self.derivatives(y, eta, s).score[0]
+        return self.scores(y, eta, s)[0]
+
+    def scores(self, y: Floats, eta: Floats, s: Floats) -> Sequence[Floats]:
+        """The first of `derivatives`. Worth overriding where the second are costly."""
+        return self.derivatives(y, eta, s).score
 
     def couple(self, information: Floats, t: Floats, eta: Floats, s: Floats) -> None:
         """Complete, in place, the information that the rows' `derivatives` sum to.

@@ -82,6 +82,12 @@ class Censored(Bound):
         z *= (1 / sigma).astype(z.dtype)
         return self._log_noise(z, w) - np.vecdot(w, self.seen) * np.log(sigma[..., 0])
 
+    def scores(self, y: Floats, eta: Floats, s: Floats) -> Sequence[Floats]:
+        unit = (1 / self.values(s)[0]).astype(eta.dtype)
+        z = (self.link(y) - eta) * unit
+        psi = self._influence(z)[0]
+        return [psi * unit, psi * z - self.seen] if self.free else [psi * unit]
+
     def _derivatives(self, y: Floats, eta: Floats, sigma: Floats) -> Derivatives:
         unit = 1 / sigma
         z = (self.link(y) - eta) * unit

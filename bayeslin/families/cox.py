@@ -75,6 +75,10 @@ class Cox(Bound):
         sets, expected = self.sets, Risks.of(self.sets, eta).expected()
         return Derivatives([sets.unsorted(sets.seen - expected)], {(0, 0): sets.unsorted(expected)})
 
+    def scores(self, y: Floats, eta: Floats, s: Floats) -> list[Floats]:
+        residuals = self.sets.seen - Risks.of(self.sets, eta).expected()
+        return [self.sets.unsorted(residuals.astype(eta.dtype, copy=False))]
+
     def couple(self, information: Floats, t: Floats, eta: Floats, s: Floats) -> None:
         means = Risks.of(self.sets, eta).mean(t.take(self.sets.order, axis=1))
         information -= outer_sum(means * self.sets.used, means)

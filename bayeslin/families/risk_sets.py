@@ -112,10 +112,8 @@ class RiskSets:
         """From events to rows, as the transpose of `totals`: the sum over a row's risk sets."""
         if not self._tied:
             return self.running(self.placed(values, self.last), -1)
-        early = self.placed(values * self.fraction, self.first)
-        return (
-            self.running(self.placed(values * (1 - self.fraction), self.last) + early, -1) - early
-        )
+        early = self.placed(part := values * self.fraction.astype(values.dtype), self.first)
+        return self.running(self.placed(values - part, self.last) + early, -1) - early
 
     def placed(self, values: Floats, rows: Ints) -> Floats:
         """Each event's value, added to its row in `rows`."""

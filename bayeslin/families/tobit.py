@@ -21,18 +21,23 @@ def _hazard(z: Floats) -> Floats:
 class NormalNoise(Censored):
     noise = Probit()
 
+    def _hidden(self, z: Floats) -> tuple[Any, Floats]:
+        """The censored rows, whose tails are most of the cost, and how far out each limit is."""
+        seen = self.seen if len(self.seen) > 1 else self.seen[0]
+        index = (..., *np.nonzero(~seen))
+        return index, self.side * z[index]
+
     def _log_noise(self, z: Floats, w: Floats) -> Floats:
-        total = -np.vecdot(z * z, w * self.seen) / 2
-        if len(self.seen) > 1:
-            return total + np.vecdot(log_ndtr(-self.side * z), w * ~self.seen)
-        hidden = np.flatnonzero(~self.seen[0] & w.any(axis=0))  # the tail is most of the cost
-        return total + np.vecdot(log_ndtr(-self.side * z.take(hidden, -1)), w.take(hidden, -1))
+        (index, beyond), terms = self._hidden(z), z * z / -2
+        shallow = beyond.max(initial=0) < 8  # then nothing underflows, even in single precision
+        terms[index] = np.log(ndtr(-beyond)) if shallow else log_ndtr(-beyond)
+        return np.vecdot(terms, w)
 
     def _influence(self, z: Floats) -> tuple[Floats, Floats]:
-        beyond = self.side * z
+        (index, beyond), psi, curve = self._hidden(z), z.copy(), np.ones_like(z)
         hazard = _hazard(beyond)
-        curve = np.clip(hazard * (hazard - beyond), 0, 1)
-        return np.where(self.seen, z, self.side * hazard), np.where(self.seen, 1, curve)
+        psi[index], curve[index] = self.side * hazard, np.clip(hazard * (hazard - beyond), 0, 1)
+        return psi, curve
 
     def _noise_information(self, z: Floats) -> Floats:
         z = self.side * z

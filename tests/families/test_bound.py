@@ -23,6 +23,21 @@ def test_log_likelihood_is_the_textbooks_up_to_a_constant(name):
 
 
 @every_model
+def test_a_batch_of_draws_has_each_members_own_density_and_gradient(name):
+    problem, source = problem_of(model_of(name)).simulation("resample")
+    rng, spec, members = np.random.default_rng(1), problem.spec, np.array([2, 0])
+    estimate = problem_of(model_of(name)).solution.estimate
+    density = spec.likelihood(estimate.space, source.draw(rng.spawn(3))[0])
+    centres = estimate.mode.point.repeat(2, axis=0)
+    steps = rng.normal(0, 0.1, (2, 4, centres.shape[1]))
+    for rough, tolerance in ((False, 1e-9), (True, 2e-3)):
+        log, gradient = density.sloped_pairs(members, centres, steps, np.full(2, rough))
+        one, points = density.take(members[:1]), centres[0] - steps[0]
+        np.testing.assert_allclose(log[0, 1], one.log(points), atol=tolerance)
+        np.testing.assert_allclose(gradient[0, 1], one.derivatives(points)[0], atol=tolerance)
+
+
+@every_model
 def test_derivatives_match_finite_differences(name):
     density, _, mode = density_of(model_of(name, weights="w"))
     point, steps = mode + 0.15, 1e-5 * np.eye(mode.shape[1])

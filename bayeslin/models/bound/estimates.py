@@ -1,7 +1,7 @@
 """Where the general estimates and posteriors do not serve a `Bound` family."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, override
 
@@ -18,8 +18,10 @@ from bayeslin.models.regression.posterior import Posterior
 from bayeslin.targets import Targets
 
 _LEAN = 0.25
-"""The most that a target's curvature may change, in one standard error of any parameter, for the
-quick path to serve. An unknown scale gives this much when it rests on 32 events."""
+"""The most that a target's curvature may change, in one standard error of any parameter, for
+four moments to serve. An unknown scale gives this much when it rests on 32 events."""
+_UNAIDED = 0.35
+"""Where rows tell nothing of the skewness, the limit is this share of the usual one."""
 
 
 def recast[T](record: Any, kind: type[T]) -> T:
@@ -51,24 +53,26 @@ class BoundPosteriors(RegressionPosteriors):
     def quick(
         self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
     ) -> tuple[Marginals, str]:
-        """The quick path judges skewness row by row, which here would miss some of it."""
-        out = Marginals.blank(len(rngs), len(targets))
-        if len(mild := np.flatnonzero(self._mild(targets))):
-            some = self.posterior.take(np.isin(self.posterior.owner, mild))
-            if len(mild) == len(rngs):
-                some = self.posterior  # with all that it has already worked out
-            general = RegressionPosteriors(self.spec, some)
-            out.put(mild, general.quick(targets, [rngs[each] for each in mild], effort)[0])
+        """Four moments are tried only where the skewness is mild, which the general code judges
+        row by row. Here that would miss some, so the rough members are told that none is mild."""
+        out, mild = Marginals.blank(len(rngs), len(targets)), self._mild(targets, effort)
+        for which, how in ((mild, effort), (~mild, replace(effort, skewness=-np.inf))):
+            if len(members := np.flatnonzero(which)):
+                whole = self.posterior
+                some = whole if which.all() else whole.take(which[whole.owner])
+                general = RegressionPosteriors(self.spec, some)
+                out.put(members, general.quick(targets, [rngs[m] for m in members], how)[0])
         return out, "importance"
 
-    def _mild(self, targets: Targets) -> Mask:
+    def _mild(self, targets: Targets, effort: Effort) -> Mask:
         posterior = self.posterior
         mode, laplace = posterior.mode, posterior.laplace
         gradient = self.locate(targets).gradient(mode.point)
         direction = gradient @ laplace.covariance
         direction /= np.sqrt(np.vecdot(direction, gradient))[..., None]
         pull = probed(posterior.density.score, mode.point, direction, mode.information).pull
-        rough = ~(np.vecdot(pull @ laplace.covariance, pull) < _LEAN**2).all(axis=1)
+        limit = _LEAN if posterior.variational.third.any() else _UNAIDED * effort.skewness
+        rough = ~(np.vecdot(pull @ laplace.covariance, pull) < limit**2).all(axis=1)
         return ~np.isin(np.arange(posterior.size), posterior.owner[rough])
 
 

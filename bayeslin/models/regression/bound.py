@@ -34,8 +34,41 @@ class BoundDensity(Density):
         return score, information
 
     def log_pairs(self, members: Ints, centres: Floats, steps: Floats, float32: Mask) -> Floats:
-        parts = zip(members, centres[:, None], steps, float32, strict=True)
-        return np.concatenate([self.log_grid(*part) for part in parts])
+        return self._whole_pairs(members, centres, steps, float32, sloped=False)[0]
+
+    def sloped_pairs(
+        self, members: Ints, centres: Floats, steps: Floats, float32: Mask
+    ) -> tuple[Floats, Floats]:
+        return self._whole_pairs(members, centres, steps, float32, sloped=True)
+
+    def _whole_pairs(
+        self, members: Ints, centres: Floats, steps: Floats, float32: Mask, sloped: bool
+    ) -> tuple[Floats, Floats]:
+        """Members go several to a call, as (sign, pair, member, row)."""
+        (count, pairs, _), columns, p = steps.shape, self.columns, self.columns.p
+        t, some = columns.t32 if float32.all() else columns.t, self.take(members)
+        middle, ahead = some.predictor(centres).astype(t.dtype), steps.swapaxes(0, 1)
+        points = centres + np.array([ahead, -ahead])
+        log, gradient = some.penalty.log(points), some.penalty.score(points) if sloped else points
+        length = min(pairs, max(CACHE // (2 * columns.n), 1))
+        depth = max(CACHE // (2 * columns.n * length), 1)
+        for i in range(0, count, depth):
+            who = slice(i, i + depth)
+            part = some.take(np.arange(count)[who])
+            y, w = part.y.astype(t.dtype), part.w.astype(t.dtype)
+            for which in (slice(j, j + length) for j in range(0, pairs, length)):
+                moves = ahead[which, who, :p].astype(t.dtype)
+                shift = (moves.reshape(-1, p) @ t).reshape(*moves.shape[:2], -1)
+                eta, s = middle[who] + np.array([shift, -shift]), points[:, which, who, p:]
+                log[:, which, who] += part.family.log_likelihood(y, w, eta, s)
+                if sloped:
+                    first, *others = part.family.scores(y, eta, s)
+                    summed = (first * w).reshape(-1, columns.n) @ t.T
+                    gradient[:, which, who, :p] += summed.reshape(*eta.shape[:-1], p)
+                    for k, each in enumerate(others, p):
+                        gradient[:, which, who, k] += np.vecdot(each, w)
+        log = np.where(np.isfinite(log), log, -np.inf)
+        return log.transpose(2, 0, 1), gradient.transpose(2, 0, 1, 3)
 
     def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
         points = np.array([theta + step, theta - step])

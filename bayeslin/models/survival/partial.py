@@ -5,6 +5,7 @@ Firth's penalised partial likelihood. The risk sets are themselves random, which
 first-order term, and that is taken as a shift of its probabilities.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self, cast, override
@@ -44,8 +45,10 @@ class Curvature(NamedTuple):
     covariance: Floats
     slope: Floats
     """The gradient of half the information's log determinant."""
-    firmness: Floats
-    """Roughly, minus its Hessian: that of Firth's pseudo-events."""
+    firmness: Callable[[], Floats]
+    """Gives, roughly, minus its Hessian: that of Firth's pseudo-events."""
+    expected: Floats
+    """Each row's expected events."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +70,25 @@ class Firth:
         sets, columns, x = risks.sets, self.density.columns, self.design(risks)
         means = risks.mean(x) * sets.used
 
-        def variance(weights: Floats) -> Floats:
-            """The sum over risk sets of the columns' covariance within each."""
-            gram = columns.gram(sets.unsorted(sets.w * risks.expected(weights)))
-            return gram - outer_sum(means * weights, means)
+        def variance(by_row: Floats, weighted: Floats) -> Floats:
+            """The weighted sum over risk sets of the columns' covariance within each."""
+            return columns.gram(sets.unsorted(sets.w * by_row)) - outer_sum(weighted, means)
 
-        information = variance(np.ones(1))
+        def firmness() -> Floats:
+            weights = np.clip(leverage, 0, 1)
+            return variance(risks.expected(weights), means * weights)
+
+        information = variance(expected := risks.expected(), means)
         self.density.penalty.add_information(theta, information)
         covariance = np.linalg.inv(information := invertible(information))
         # The slope is half of each risk set's third cumulant, contracted with the covariance.
         levers = _times(covariance, means)
         spread, central = sets.sorted(columns.variances(covariance)), (levers * means).sum(axis=0)
         leverage = risks.mean(spread) - central
-        by_row = spread * risks.expected() + risks.expected(central - leverage)
+        by_row = spread * expected + risks.expected(central - leverage)
         by_row -= 2 * (x * risks.expected(levers)).sum(axis=0)
         slope = sets.unsorted(sets.w * by_row) @ columns.t.T / 2
-        return Curvature(information, covariance, slope, variance(np.clip(leverage, 0, 1)))
+        return Curvature(information, covariance, slope, firmness, expected)
 
     def evaluate(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         density, risks = self.density, self.risks(theta)
@@ -90,9 +96,16 @@ class Firth:
         root = cholesky(found.information)
         value = risks.log_likelihood() + density.penalty.log(theta) + log_determinant(root)
         sound = np.diagonal(root, 0, 1, 2).min(axis=1) ** 2 > _RANK * sets.used.sum(axis=1)
-        score = sets.unsorted(sets.w * (sets.seen - risks.expected())) @ density.columns.t.T
-        score += density.penalty.score(theta) + found.slope
-        return np.where(sound, value, -np.inf), score, found.information + found.firmness
+        information = found.information + found.firmness()
+        return np.where(sound, value, -np.inf), self._gradient(theta, found), information
+
+    def score(self, theta: Floats) -> Floats:
+        return self._gradient(theta, self.curvature(theta, self.risks(theta)))
+
+    def _gradient(self, theta: Floats, found: Curvature) -> Floats:
+        density, sets = self.density, cast(Cox, self.density.family).sets
+        score = sets.unsorted(sets.w * (sets.seen - found.expected)) @ density.columns.t.T
+        return score + density.penalty.score(theta) + found.slope
 
     def shift(self, peak: Gaussian, direction: Floats) -> Floats:
         """What the penalty leaves of each target's median bias, in standard errors, negated.
@@ -180,7 +193,7 @@ class CoxEstimate(BoundEstimate):
         # The penalty's own curvature counts towards the fourth derivative, where it has much the
         # same effect on the ends of an interval.
         information = np.linalg.inv(peak.covariance)
-        bend = probed(lambda theta: firth.evaluate(theta)[1], peak.mean, direction, information)
+        bend = probed(firth.score, peak.mean, direction, information)
         third, fourth = bend.profiled(direction, peak.covariance)
         table = expanded_table(third, fourth, shift := firth.shift(peak, direction))
         error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
