@@ -6,6 +6,7 @@ from bayeslin.intervals import RULES
 
 _STORED = {
     "debiased": "Wald's interval, moved by the estimate's predicted bias (from bayeslin 0.1.0)",
+    "robust_hc3": "Wald's interval with the HC3 error (from bayeslin 0.1.0)",
     "robust_cr1": "Wald's interval with the CR1 error for clusters (from bayeslin 0.1.0)",
 }
 """Only a checkpoint can hold these."""

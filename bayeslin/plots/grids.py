@@ -16,8 +16,8 @@ MEASURES = {
     "rmse": "Root mean square error",
     "tv": "Distance to the Gaussian",
 }
-_SECONDARY = ("recommended", "wald", "robust", "robust_cr1", "debiased")
-"""The last two come only from an old checkpoint."""
+_SECONDARY = ("recommended", "wald", "robust", "robust_hc3", "robust_cr1", "debiased")
+"""The last three come only from an old checkpoint."""
 _MARKERS = "osD^v"
 
 

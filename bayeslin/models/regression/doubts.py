@@ -12,12 +12,6 @@ _DRIFT = 0.5
 """In standard errors. A 95% interval that is off centre by this much covers 92%."""
 
 
-def sandwich_usable(solution: Solution) -> bool:
-    """With only a few rows per coefficient, or a few clusters, robust errors are mostly noise."""
-    spec = solution.spec
-    return spec.n_obs >= 5 * solution.estimate.space.columns.p and not 0 < spec.n_clusters < 10
-
-
 def about_clusters(spec: Specification) -> list[str]:
     """For any table of posterior intervals."""
     if not ignores_clusters(spec.design):
