@@ -22,13 +22,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from designs import cpu_seconds
-from wide_models import FRESH, TUNED
+from wide_models import SETS
 
 import bayeslin as bl
 
 PILOT, MOST, SECONDS = 32, 2048, 0.5
 """A study is timed on as many replicates as take about this long."""
 COMPARED = 24
+RESAMPLED = 10
+"""A report resamples only with this many rows for each parameter."""
 
 
 def study(model, truth, replicates):
@@ -62,7 +64,8 @@ def nutpie_cost(model):
 
     graph = model.to_pymc()
     whitened = plain = nutpie.compile_pymc_model(graph)
-    if (root := graph["root"].get_value()).ndim == 2:  # a mixture can only be sampled whitened
+    # A mixture can only be sampled whitened.
+    if "root" in graph.named_vars and (root := graph["root"].get_value()).ndim == 2:
         plain = whitened.with_data(root=np.diag(np.linalg.norm(root, axis=1)))
 
     def chain(compiled):
@@ -90,7 +93,7 @@ def measure(case, table, asked, peers):
     model = case.model(table)
     row = {"model": case.name, "rows": model.n_obs}
     row["ms"], row["NUTS %"] = replicate_cost(model, "fitted")
-    if "resample" not in asked.skip:
+    if "resample" not in asked.skip and model.n_obs >= RESAMPLED * len(model.parameters):
         row["resample ms"] = replicate_cost(model, "resample")[0]
     if "error" not in asked.skip:
         row["error"] = endpoint_error(model)
@@ -107,7 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--reference", type=Path, help="the folder of tables that do not ship")
     parser.add_argument("--only", default="", help="a regular expression for the models' names")
-    parser.add_argument("--set", choices=["tuned", "fresh"], help="by default, both")
+    parser.add_argument("--set", nargs="+", default=list(SETS), choices=SETS)
     parser.add_argument("--peers", type=Path, help="a JSON file that keeps nutpie's timings")
     parts = ["resample", "error", "nutpie", "report"]
     parser.add_argument("--skip", nargs="+", default=[], choices=parts)
@@ -115,7 +118,7 @@ def main():
     warnings.simplefilter("ignore", bl.BayeslinWarning)
     peers = json.loads(asked.peers.read_text()) if asked.peers and asked.peers.exists() else {}
     rows = []
-    for case in {"tuned": TUNED, "fresh": FRESH}.get(asked.set, TUNED + FRESH):
+    for case in (case for name in asked.set for case in SETS[name]):
         if not re.search(asked.only, case.name):
             continue
         if (table := case.table(asked.reference)) is None:

@@ -151,3 +151,40 @@ FRESH = [
     case("lung, gamma", "r_models/lung.csv", "time ~ female + age + ecog", "gamma"),
 ]
 """These were first timed when the tuning was over."""
+
+LUNG = "r_models/lung.csv", "time | event(status) ~ female + age + ecog"
+FURTHER = [
+    case("lung, weibull", *LUNG, "weibull"),
+    case("lung, cox", *LUNG, "cox"),
+    case(
+        "affairs, tobit",
+        "r_models/affairs.csv",
+        "affairs | event(observed, side='left') ~ rating + age",
+    ),
+    case("wine, ordinal", "r_models/wine.csv", "rating ~ warm + contact", "ordinal"),
+    case("birthwt, effect", BIRTHS, LOW, "binomial", target=bl.effect("smoke")),
+    case(
+        "budworm, derived",
+        "r_models/budworm.csv",
+        "dead | trials(total) ~ ldose",
+        "binomial",
+        target=bl.derived("-Intercept / ldose"),
+    ),
+    case(
+        "api, survey",
+        "r_models/apistrat.csv",
+        "api00 ~ ell + meals",
+        sampling_weights="weight",
+        strata="stratum",
+    ),
+    case("grunfeld, absorbed", "r_models/grunfeld.csv", "invest ~ value + capital | firm + year"),
+    case(
+        "infert, matched",
+        "r_models/infert.csv",
+        "case ~ spontaneous + induced | stratum",
+        "binomial",
+    ),
+    case("sleepstudy, random", "r_models/sleepstudy.csv", "reaction ~ days + (1 + days | subject)"),
+]
+"""Censored and ordered responses, curved targets, surveys and groups, which have their own code."""
+SETS = {"tuned": TUNED, "fresh": FRESH, "further": FURTHER}

@@ -52,17 +52,19 @@ def by_bins(
     rngs: Sequence[np.random.Generator],
     effort: Effort,
     cost: int,
+    df: float | None = None,
 ) -> tuple[Marginals, Floats]:
     """The marginals and log mass for each row of `start`; NaN where the weights cannot tell.
 
-    `targets` are linear functions of its parameters, and `rngs` has a stream for each row.
+    `targets` are linear functions of its parameters, and `rngs` has a stream for each row. By
+    default the proposal has as few degrees of freedom as the dimension allows cheaply.
     """
     (count, size), q = start.mean.shape, len(targets)
     out, log_mass = Marginals.blank(count, q), np.full(count, np.nan)
     spacing = 2 * effort.pairs // _RUNS  # runs never overlap
     places = (np.array([rng.random(_RUNS) for rng in rngs]) / 2 + np.arange(_RUNS)) * spacing
     mean, root = start.mean.copy(), start.root
-    sampler = _Sampler(log_pairs, mean, root, targets, places.astype(int), effort)
+    sampler = _Sampler(log_pairs, mean, root, targets, places.astype(int), effort, df or size + 4)
     most = min(effort.budget(cost) // _RUNS, spacing // 2 - _ADAPTATIONS * _FIRST)
 
     def lengthen(rows: Ints, tally: _Tally) -> None:
@@ -137,11 +139,7 @@ class _Sampler:
     places: Ints
     """(rows, runs): where each run starts in the sequence."""
     effort: Effort
-
-    @property
-    def df(self) -> int:
-        """As few as the dimension allows cheaply."""
-        return self.mean.shape[1] + 4
+    df: float
 
     @property
     def bins(self) -> int:
@@ -261,14 +259,14 @@ def _scaled(log_w: Floats) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=64)
-def _bins(count: int, df: int) -> tuple[Floats, Floats]:
+def _bins(count: int, df: float) -> tuple[Floats, Floats]:
     """Their edges, and their chances under the proposal."""
     edges = _SCALE * np.sinh(np.linspace(-_REACH, _REACH, count + 1))
     return edges, np.diff(stdtr(df, edges[1:-1]), prepend=0, append=1)
 
 
 @lru_cache(maxsize=16)
-def _sequence(size: int, df: int, length: int) -> tuple[Floats, Floats]:
+def _sequence(size: int, df: float, length: int) -> tuple[Floats, Floats]:
     """Multivariate t points, and their log density. Any run of them is spread evenly."""
     scores = np.linspace(-6, 6, 481)
     radii = np.log(df / chdtri(df, ndtr(scores))) / 2

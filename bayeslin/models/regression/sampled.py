@@ -14,6 +14,11 @@ from bayeslin.models.regression.moments import by_moments
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.targets import Targets
 
+_TAILS = (None, 4.0, 2.0)
+"""The proposals to try in turn, by their degrees of freedom."""
+_FEW_ROWS = 8
+"""With fewer rows for each coefficient, heavy-tailed noise leaves heavy tails in the posterior."""
+
 
 def sampled_pieces(
     posterior: Posterior, located: Targets, rngs: Sequence[np.random.Generator], effort: Effort
@@ -21,8 +26,23 @@ def sampled_pieces(
     """For linear targets, with each piece's log mass; NaN where neither sampler can tell."""
     alone = np.flatnonzero(~np.isin(posterior.owner, posterior.owner[posterior.shared]))
     pieces, log_mass = by_moments(posterior, alone, located.weights, rngs, effort)
-    if not effort.binned or not len(left := np.flatnonzero(np.isnan(log_mass))):
-        return pieces, log_mass
+    density = posterior.density
+    wild = not density.family.unimodal and density.columns.n < _FEW_ROWS * density.columns.p
+    for df in _TAILS[wild:] if effort.binned else ():
+        if len(left := np.flatnonzero(np.isnan(log_mass))):
+            found, log_mass[left] = _binned(posterior, left, located, rngs, effort, df)
+            pieces.put(left, found)
+    return pieces, log_mass
+
+
+def _binned(
+    posterior: Posterior,
+    left: Ints,
+    located: Targets,
+    rngs: Sequence[np.random.Generator],
+    effort: Effort,
+    df: float | None,
+) -> tuple[Marginals, Floats]:
     shared, laplace = posterior.shared[left], posterior.laplace
     start = posterior.variational.gaussian.take(left)
     start.mean[shared], start.covariance[shared] = vars(laplace.take(left[shared])).values()
@@ -35,9 +55,7 @@ def sampled_pieces(
         return log
 
     streams = [rngs[member] for member in posterior.owner[left]]
-    found, log_mass[left] = by_bins(log_pairs, start, located, streams, effort, posterior.cost)
-    pieces.put(left, found)
-    return pieces, log_mass
+    return by_bins(log_pairs, start, located, streams, effort, posterior.cost, df)
 
 
 def _share(posterior: Posterior, laplace: Gaussian, row: int, points: Floats) -> Floats:
