@@ -11,11 +11,11 @@ endpoints and those of full fits to the same data sets, whose own error is about
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -76,17 +76,19 @@ def nutpie_cost(model):
 
 
 def report_seconds(case, table):
-    """Wall time of the default `bayeslin report`, on all cores; NaN if only the API can ask it."""
+    """Wall and CPU time of the default `bayeslin report`; NaN if only the API can ask for it."""
     if not all(isinstance(value, str) for value in case.options.values()):
-        return np.nan
+        return np.nan, np.nan
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "table.csv"), index=False)
         options = {"family": case.family, "seed": 1, "output": path.with_suffix(".html")}
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (options | case.options).items()]
         command = [sys.executable, "-m", "bayeslin", "report", path, case.formula, *flags]
-        start = time.perf_counter()
+        start = os.times()
         subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start
+        end = os.times()
+    busy = end.children_user + end.children_system - start.children_user - start.children_system
+    return end.elapsed - start.elapsed, busy
 
 
 def measure(case, table, asked, peers):
@@ -102,7 +104,7 @@ def measure(case, table, asked, peers):
     row["nutpie ms"], whitened = peers.get(case.name, (np.nan, np.nan))
     row["times"], row["times whitened"] = row["nutpie ms"] / row["ms"], whitened / row["ms"]
     if "report" not in asked.skip:
-        row["report s"] = report_seconds(case, table)
+        row["report s"], row["its CPU s"] = report_seconds(case, table)
     return row
 
 
