@@ -29,6 +29,8 @@ _NULL = 1e-10
 """An eigenvalue below this, with each level scaled by its weight, is a redundant effect."""
 _SAFE_EXPONENT = 300.0
 _ENTRIES = 2**22
+_FEW = 4
+"""Up to this many arrays are summed in turn, which saves a sparse product's set-up and copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,8 @@ class Factor:
 
     def total(self, values: Floats) -> Floats:
         flat = values.reshape(-1, values.shape[-1])
-        if (
-            len(flat) == 1 and flat.dtype == float
-        ):  # most of a small product's time goes on its set-up
-            sums = np.bincount(self.codes, flat[0], self.size)
+        if len(flat) <= _FEW and flat.dtype == float:
+            sums = np.array([np.bincount(self.codes, each, self.size) for each in flat])
         else:
             sums = (self.indicator @ flat.T).T
         return sums.reshape(*values.shape[:-1], self.size)

@@ -99,7 +99,7 @@ class ProfiledEstimate(WithinEstimate):
     @numerical
     def peak(self) -> Gaussian:
         point = self._summit.point
-        return Gaussian(point, np.linalg.inv(self.density.evaluate(point)[2]))
+        return Gaussian(point, np.linalg.inv(self._at_peak[2]))
 
     @numerical
     def matched(self, targets: Targets) -> Marginals:
@@ -110,7 +110,11 @@ class ProfiledEstimate(WithinEstimate):
         scale = np.sqrt(np.vecdot(response, gradients))[..., None]
         direction, held = response / scale, gradients / scale
         information = np.linalg.inv(peak.covariance)
-        bend = probed(lambda theta: density.evaluate(theta)[1], peak.mean, direction, information)
+
+        def score(theta: Floats) -> Floats:
+            return (self._at_peak if theta is peak.mean else density.evaluate(theta))[1]
+
+        bend = probed(score, peak.mean, direction, information)
         third, fourth = bend.profiled(direction, peak.covariance)
         table = expanded_table(third, fourth, np.zeros_like(third))
         lean = np.vecdot(bend.pull @ peak.covariance, bend.pull)
@@ -134,6 +138,10 @@ class ProfiledEstimate(WithinEstimate):
         skew = self.density.local(self.mode.point).skew(covariance)
         bias = -np.matvec(self.gradients(targets) @ covariance, skew)
         return np.where(self.exists(targets), bias, np.nan)
+
+    @cached_property
+    def _at_peak(self) -> tuple[Floats, Floats, Floats]:
+        return self.density.evaluate(self._summit.point)
 
     @cached_property
     def _summit(self) -> Summit:
