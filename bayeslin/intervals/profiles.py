@@ -18,9 +18,11 @@ _STRIDE = 1.5
 _CUBIC = 0.25
 """A stride is halved if h departs from a parabola by more than this; further out, by more."""
 _PATIENCE = 2
+"""Strides that are refused before a rise is believed."""
 _TAIL = -10.5
 """The log of the mass that may lie past the last node. The table's ends leave 3e-5 outside."""
 _THIN = -4.0
+"""The same where the surface can be followed no further: 0.7% of a standard Gaussian's mass."""
 _NODES = 40
 _PARTS = 6
 """The pieces into which each gap between nodes is cut for Simpson's rule."""
@@ -99,20 +101,22 @@ def profile_table(
     """
     count = len(point)
     twice, sign = np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count)[:, None]
-    nodes, ended = _march(
+    nodes = _march(
         surface.take(twice), point[twice], top[twice], sign * direction[twice], sign * held[twice]
     )
     distance, beyond = _tails(*nodes)
-    beyond /= (beyond[:count, :1] + beyond[count:, :1])[twice]
+    total = (beyond[:count, :1] + beyond[count:, :1])[twice]
+    # A second peak can hold far more than the first, and then a tail is thin beside that.
+    most = np.exp(_THIN) * np.maximum(total[:, 0] / np.sqrt(2 * np.pi), 1)
+    ended = (nodes[2, :, -1] < 0) & (beyond[:, -1] < most)
+    beyond /= total
     scores = -sign * ndtri(np.clip(beyond, 1e-300, 1 - 1e-16))
     x, z = (np.hstack([each[:count, :0:-1], each[count:]]) for each in (sign * distance, scores))
     table = _interpolated(SCORES + shift[:, None], z, x)
     return np.where((ended[:count] & ended[count:])[:, None], table, np.nan)
 
 
-def _march(
-    surface: Surface, point: Floats, top: Floats, path: Floats, held: Floats
-) -> tuple[Floats, Mask]:
+def _march(surface: Surface, point: Floats, top: Floats, path: Floats, held: Floats) -> Floats:
     """Each lane's nodes, outward from the peak: distance, h less `top`, and slope, (3, lanes, k).
 
     A lane that has ended, or whose stride was refused, repeats its last node.
@@ -146,8 +150,7 @@ def _march(
         # Where the surface can be followed no further, a thin tail is continued as it was falling.
         _, h, slope = nodes[-1][:, live]
         ended[live] = h - np.log(-slope) < np.where(np.isfinite(reached), _TAIL, _THIN)
-    _, h, slope = nodes[-1]
-    return np.stack(nodes, axis=-1), h - np.log(-slope) < _THIN
+    return np.stack(nodes, axis=-1)
 
 
 def _tails(x: Floats, h: Floats, slope: Floats) -> tuple[Floats, Floats]:
