@@ -1,9 +1,11 @@
 """The first step: the posterior under a probability-matching prior."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 from simulated import LAWS, MEANS, REFERENCE, Grid, needs_reference, regression
 
 import bayeslin as bl
@@ -119,6 +121,58 @@ def test_separated_data_against_brglm2():
     model = bl.Model("HG ~ NV + PI + EH", REFERENCE / "endometrial.csv", family="binomial")
     gap = (model.intervals()["estimate"] - [3.86921, -0.038678, -2.70793]) / [2.298, 0.0419, 0.803]
     assert np.all(gap.abs() < [0.12, 0.01, 0.01])
+
+
+@pytest.mark.parametrize(
+    ("y", "size", "x", "w"),
+    [
+        (
+            [12, 0, 3, 0, 0, 0],
+            [23, 21, 12, 11, 29, 5],
+            [-1.48, -1.0, -0.42, -2.28, -1.31, 0.53],
+            [-0.69, 1.75, -1.57, 0.0, -0.33, 0.09],
+        ),
+        (
+            [0, 24, 0, 0, 18, 0],
+            [22, 24, 14, 29, 22, 16],
+            [0.19, -1.36, -1.87, -0.13, 2.12, 0.64],
+            [0.86, 1.09, -0.34, -0.21, 0.61, -0.84],
+        ),
+    ],
+)
+def test_a_profile_with_a_far_higher_peak_is_followed(y, size, x, w):
+    """The rows are nearly separated. Cauchy and Binet's sum gives det F without rounding error."""
+    table = pd.DataFrame({"y": y, "size": size, "x": x, "w": w})
+    design, y, size = np.column_stack([x, np.ones(6), w]), np.array(y), np.array(size)
+    triples = np.array(list(combinations(range(6), 3)))
+    minors = 2 * np.linalg.slogdet(design[triples])[1]
+
+    def fall(others, slope):
+        eta = design @ [slope, *others]
+        up, down = special.log_expit(eta), special.log_expit(-eta)
+        volume = special.logsumexp(minors + (np.log(size) + up + down)[triples].sum(axis=1))
+        return -(y @ up + (size - y) @ down + volume / 2)
+
+    model = bl.Model("y | trials(size) ~ x + w", table, family="binomial", target="x")
+    found = quantiles(model)[0]
+    slopes = np.linspace(found[0] - np.ptp(found) / 2, found[2] + np.ptp(found), 60)
+    start, falls = np.zeros(2), []
+    for slope in slopes:
+        best = optimize.minimize(fall, start, args=(slope,))
+        start, falls = best.x, [*falls, best.fun]
+    mass = special.softmax(-np.array(falls))
+    exact = np.interp(POINTS, mass.cumsum() - mass / 2, slopes)
+    assert errors_in_sds(found, exact).max() < 0.1
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x"])
+@pytest.mark.parametrize("rows", [3, 12])
+def test_counts_of_unknown_shape_that_are_all_zero_give_no_estimate(formula, rows):
+    """Any mean explains them, and the posterior's median would be a mean of millions."""
+    table = {"y": np.zeros(rows), "x": np.arange(rows)}
+    found = bl.Model(formula, table, family="negative_binomial").intervals()
+    assert found[["estimate", "lower", "upper"]].isna().all(axis=None)
+    assert found["note"].str.startswith("No interval").all()
 
 
 def test_the_series_of_a_log_gamma():

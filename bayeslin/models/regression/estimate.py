@@ -128,7 +128,10 @@ class Estimate:
             start[close] += step[close]
         if len(far := np.array(list(self.separated), int)):
             start[far] = first_guess(density.take(far), len(far))
-        return Matched.of(density, start, close)
+        matched = Matched.of(density, start, close)
+        if density.family.free:  # as its shape falls, any mean explains counts that are all zero
+            matched.found[:] &= (density.y * density.w).any(axis=1)
+        return matched
 
     @cached_property
     @numerical
