@@ -129,7 +129,7 @@ class Grouped:
     def entries(self, phi: Any, library: Any = np) -> Any:
         """With `pytensor.tensor` as the `library`, a list of graphs."""
         left = {a: library.exp(phi[j]) for j, (a, b) in enumerate(self.pairs) if a == b}
-        out = dict.fromkeys(range(self.size))
+        out: dict[int, Any] = dict.fromkeys(range(self.size))
         for j, (a, b) in enumerate(self.pairs):
             if a != b:
                 out[j], left[a] = left[a] * library.tanh(phi[j]), left[a] / library.cosh(phi[j])
@@ -201,9 +201,8 @@ def averaged(function: Callable[[Floats], Floats], eta: Floats, variance: Floats
     half = int((_REACH + min(widest, _REACH)) / step) + 1
     z = step * np.arange(-half, half + 1)
     weights = softmax(-(z**2) / 2)
-    return sum(
-        weight * function(eta + point * sd) for point, weight in zip(z, weights, strict=True)
-    )
+    terms = (weight * function(eta + point * sd) for point, weight in zip(z, weights, strict=True))
+    return np.asarray(sum(terms))
 
 
 def _basis(term: Grouping) -> Floats:

@@ -25,6 +25,7 @@ def components(solution: MixedSolution, s: Floats, entries: Floats) -> dict[str,
     for factor in grouped.factors:
         own, moments = root[factor.span], (factor.x * w) @ factor.x.T / w.sum()
         shares[f"icc({factor.name})"] = np.einsum("ab,acm,bcm->m", moments, own, own)
+    noise: Floats | float
     if family.least_squares or family.binary:
         noise = _LATENT_VARIANCE.get(family.link.name, 1.0)
     else:

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.gaussian import Gaussian, cholesky
+from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.generalised import GeneralisedLikelihood
 from bayeslin.models.mixed.linear import LinearLikelihood
@@ -22,6 +23,8 @@ from bayeslin.models.mixed.structure import Cases, Conditional, Ridge, of_member
 FAST_EFFECTS, FAST_COLUMNS = 200, 3
 """Unless the response is Gaussian, the fast engine takes at most this many effects outside the
 leading factor, where importance weights wear thin, and this many in a leading group."""
+_CONFLICT = 50.0
+"""A maximum where the log prior is this far below its top, as under separation, is no guide."""
 _FARTHEST_CORRELATION = 4.0
 """In artanh, for a first guess."""
 
@@ -98,10 +101,31 @@ class MixedDensity:
         cases, phi = self.cases(members, points)
         first = 0 if self.weighed else self.batch.structure.effects
         found = self.likelihood.conditional(cases, self.ridge, first)
+        if not self.within_reach:
+            move, factor = (each[..., cases.members] for each in self._mending)
+            root = np.einsum("abm,bcm->acm", found.root, factor)
+            found = found._replace(mode=found.mode + move, root=root)
         log = found.log_mass + self._log_prior(cases.members, found.s, phi)
         log = log.reshape(points.shape[1:]) - np.log(np.tanh(points[self.is_sd])).sum(axis=0)
         shaped = (each.reshape(*each.shape[:-1], *log.shape) for each in found)
         return Nodes(points, np.where(np.isfinite(log), log, -np.inf), Conditional(*shaped))
+
+    @cached_property
+    def _mending(self) -> tuple[Floats, Floats]:
+        """By member, the move and the factor on its root that turn the coefficients' Gaussian at
+        the maximum into the maximum's own.
+
+        Their mode jointly with further effects is attenuated, and too precise. Importance weights
+        mend that where there are any. With a proper prior, only NUTS's coordinates need the result.
+        """
+        best, p = self.maximum, self.batch.structure.columns.p
+        joint = self.likelihood.conditional(best.cases, self.ridge, self.batch.structure.effects)
+        usable = best.found & (self.ridge.log(best.beta) > -_CONFLICT)
+        covariance = np.where(usable[:, None, None], best.covariance[:, :p, :p], np.eye(p))
+        factor = stacks.forward(joint.root, cholesky(np.linalg.inv(covariance)).transpose(1, 2, 0))
+        return np.where(usable, best.beta - joint.mode, 0), np.where(
+            usable, factor, np.eye(p)[..., None]
+        )
 
     def _log_prior(self, members: Ints, s: Floats, phi: Floats) -> Floats:
         (mean, sharpness), batch = self.scale_prior, self.batch

@@ -56,8 +56,8 @@ def independent_draws(
             dense = found.mode[:, None] + stacks.backward(found.root, z)
             return [dense, s, log, np.broadcast_to(chosen[some], log.shape)]
 
-        found = in_blocks(work, cases.take(chosen), density.likelihood.cost)
-        parts.append([each.reshape(*each.shape[:-2], repeats * len(chosen)) for each in found])
+        drawn = in_blocks(work, cases.take(chosen), density.likelihood.cost)
+        parts.append([each.reshape(*each.shape[:-2], repeats * len(chosen)) for each in drawn])
     dense, s, log, node = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     order = np.argsort(node, kind="stable")
     kept = rng.permutation(order[_systematic(softmax(log[order]), count, rng)])

@@ -242,7 +242,8 @@ class MixedEstimates(Estimates):
 
     @numerical
     def _given(self, pooled: RegressionEstimates) -> list[tuple[Ints, MixedPosteriors | str]]:
-        spec, out = pooled.estimate.spec, []
+        spec = pooled.estimate.spec
+        out: list[tuple[Ints, MixedPosteriors | str]] = []
         for members, found in pooled.posteriors():
             if isinstance(found, str):
                 out.append((members, found))

@@ -192,7 +192,8 @@ class MixedFit(RegressionFit):
         return Drawn(self.mixed, beta, s, grouped.entries(phi), effects)
 
     def _effect_variables(self) -> dict[str, tuple[Floats, dict[str, Any]]]:
-        grouped, drawn, out = self.mixed.grouped, self._drawn, {}
+        grouped, drawn = self.mixed.grouped, self._drawn
+        out: dict[str, tuple[Floats, dict[str, Any]]] = {}
         root = grouped.root(drawn.entries) * self.mixed.own.batch.sigma(drawn.s)
         for f, (factor, effects) in enumerate(
             zip(grouped.factors, self._working_effects, strict=True)

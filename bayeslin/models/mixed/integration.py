@@ -46,7 +46,8 @@ class Plan(NamedTuple):
     def of(cls, density: MixedDensity, effort: Effort) -> Self:
         quick, closed = effort.tolerance >= REPLICATE.tolerance, density.batch.family.least_squares
         if quick:
-            return cls(16, 8, 128, 16, 2, 1e7) if closed else cls(9, 7, 32, 10, 2, 1e8)
+            scatter = 32 if len(density.is_sd) < 3 else 64
+            return cls(16, 8, 128, 16, 2, 1e7) if closed else cls(9, 7, scatter, 10, 2, 1e8)
         scatter = 1024 if density.likelihood.cost < _CHEAP else 128
         return cls(96, 24, scatter, 96, 4, 5e8) if closed else cls(24, 13, 64, 24, 4, 3e8)
 
@@ -75,9 +76,11 @@ def integrate(density: MixedDensity, members: Ints, targets: Targets, effort: Ef
     while True:
         error = np.sqrt((whole.flat.error[pending] ** 2).mean(axis=1))
         count, again = nodes.points.shape[-1], error > effort.tolerance
-        growth = _GROWTH if moments is None or error.max() > 2 * effort.tolerance else 2
+        if not again.any() or not density.within_reach:
+            return whole
+        growth = _GROWTH if moments is None or np.median(error[again]) > 2 * effort.tolerance else 2
         work = growth * count * density.likelihood.cost * (2 * pairs if density.weighed else 1)
-        if not again.any() or work > plan.work or not density.within_reach:
+        if work > plan.work:
             return whole
         pending = pending[again]
         if moments is None:
@@ -154,7 +157,7 @@ def _expanded(
     """In each case, the targets as functions of the whitened dense vector z: their values and
     gradients at zero, their mean rise, and their coefficient of z^2 along that gradient."""
     root, beta = found.root[-p:, -p:], found.mode[-p:]
-    loadings = np.zeros((len(found.mode), len(targets), phi.shape[1]))
+    loadings: Floats = np.zeros((len(found.mode), len(targets), phi.shape[1]))
     if targets.linear and not targets.weights[:, p:].any():
         weights = targets.weights[:, :p]
         loadings[-p:] = stacks.forward(root, weights.T[..., None])
@@ -166,11 +169,11 @@ def _expanded(
         steps = np.pad(stacks.backward(root, z).T, ((0, 0), (0, 0), (0, theta.shape[1] - p)))
         return targets.value(theta[:, None] + np.array([steps, -steps])).transpose(0, 2, 3, 1)
 
-    centre, (up, down) = targets.value(theta).T, sides(np.eye(p)[..., None])
+    value, (up, down) = targets.value(theta).T, sides(np.eye(p)[..., None])
     loadings[-p:] = (up - down) / 2
     along = sides(loadings[-p:] / (np.linalg.norm(loadings, axis=0) + 1e-300)).mean(axis=0)
-    lift = ((up + down) / 2 - centre).sum(axis=0)
-    return centre, loadings, lift, np.einsum("qqm->qm", along) - centre
+    lift = ((up + down) / 2 - value).sum(axis=0)
+    return value, loadings, lift, np.einsum("qqm->qm", along) - value
 
 
 def _scatter(laws: Laws) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin.errors import InputError
-from bayeslin.families import FAMILIES
 from bayeslin.models.mixed.batch import holders
 from bayeslin.models.mixed.prior import GroupPrior
 from bayeslin.models.mixed.structure import Structure
@@ -24,14 +23,10 @@ def check_model(spec: Specification, grouped: Grouped) -> None:
     """What can be seen before the smooths are sized."""
     design, family, label = spec.design, spec.family, spec.design.groups[0].label
     if not family.takes_groups or design.censoring:
-        able = ", ".join(
-            name
-            for name, each in FAMILIES.items()
-            if each.least_squares or hasattr(each, "_kernel")
-        )
         raise InputError(
-            f"Random effects such as {label} serve these families, without censoring: {able}. "
-            f"Remove the term, and allow for the groups with cluster={design.groups[0].factor!r}."
+            f"Random effects such as {label} need a gaussian, binomial, poisson or "
+            "negative_binomial response, without censoring. Remove the term, and allow for the "
+            f"groups with cluster={design.groups[0].factor!r}."
         )
     if design.absorbed or design.sampling_weights_column or design.strata_column:
         raise InputError(

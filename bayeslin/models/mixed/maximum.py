@@ -256,11 +256,12 @@ def _enough(best: Maximum, rules: list[Rule], effort: Effort) -> Rule:
         found[first:] *= (np.cosh(xi) / np.sqrt(batch.information))[:own]
         return np.pad(found, ((0, size - own), (0, 0))).T
 
-    last = score(rules[0]) if len(rules) > 1 else None
+    # The gap is a length over all the parameters, of which a target takes only a part.
+    last, columns = score(rules[0]), len(batch.structure.leading.x)
     for coarse, fine in pairwise(rules):
         gap = (finer := score(fine)) - last
         gains = np.vecdot(np.matvec(best.covariance, gap), gap)[best.found]
-        if len(gains) and np.median(gains) <= effort.tolerance**2:
+        if len(gains) and np.median(gains) <= (effort.tolerance * columns) ** 2:
             return coarse
         last = finer
     return rules[-1]

@@ -28,7 +28,8 @@ class GroupPrior:
 
     @classmethod
     def of(cls, grouped: Grouped, prior: PriorLike, capped: bool) -> Self:
-        sds, correlations = {}, {}
+        sds: dict[int, LogNormal | HalfNormal] = {}
+        correlations: dict[range, LKJ] = {}
         for name, term in prior.items() if isinstance(prior, Mapping) else ():
             if not names_groups(name):
                 continue

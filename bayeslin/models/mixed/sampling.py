@@ -122,7 +122,7 @@ class Sampler:
         structure, mean, p = batch.structure, self.moments.mean, self.space.columns.p
         trials = self.spec.design.trials
         rows = structure.rows
-        data = {
+        data: dict[str, np.ndarray] = {
             "design": self.spec.matrix.user_columns(self.space.index)[rows],
             "offset": structure.offset,
             "response": batch.y[:, 0] if trials is None else np.round(batch.y[:, 0] * trials[rows]),

@@ -35,7 +35,7 @@ class Cases(NamedTuple):
     """Of the root of the effects' covariance."""
 
     def take(self, some: slice | Ints) -> Self:
-        return type(self)(*(part[..., some] for part in self))
+        return type(self)(self.members[some], self.s[:, some], self.entries[:, some])
 
 
 class Conditional(NamedTuple):

@@ -157,6 +157,18 @@ def test_a_large_model_states_the_time_before_nuts_starts(monkeypatch):
     assert np.isfinite(model.intervals()["upper"]).all()
 
 
+def test_past_the_fast_engine_the_interval_is_not_attenuated(monkeypatch):
+    rng = np.random.default_rng(0)
+    g, h, x = rng.integers(70, size=600), rng.integers(60, size=600), rng.normal(size=600)
+    eta = x + rng.normal(size=70)[g] + rng.normal(size=60)[h]
+    data = pd.DataFrame({"y": 1 * (eta > rng.logistic(size=600)), "x": x, "g": g, "h": h})
+    model = bl.Model("y ~ x + (1 | g) + (1 | h)", data, family="binomial")
+    weighed = model.intervals().loc["x"]
+    monkeypatch.setattr("bayeslin.models.mixed.density.FAST_EFFECTS", 3)
+    found = model.with_data(data).intervals().loc["x", "estimate"]
+    assert abs(found - weighed["estimate"]) < 0.3 * (weighed["upper"] - weighed["lower"]) / 3.92
+
+
 @needs_reference
 def test_rs_answers():
     folder = REFERENCE / "r_models"
