@@ -21,12 +21,14 @@ FAMILIES = ("weibull", "lognormal", "exponential", "gaussian", "cox", "ordinal")
 REPLICATES = 512
 
 
-def table(n, p):
-    """About a third of the times are censored, and they are recorded in whole days."""
+def table(n, p, tied=True):
+    """About a third of the times are censored, and if `tied` they are recorded in whole days."""
     rng = np.random.default_rng(1)
     data = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
     eta = data.sum(axis=1) * 0.7 / np.sqrt(p)
-    time, limit = np.ceil(365 * np.exp(eta) * rng.weibull(1.3, n)), rng.integers(1, 1200, n)
+    time, limit = 365 * np.exp(eta) * rng.weibull(1.3, n), rng.uniform(0, 1200, n)
+    if tied:
+        time, limit = np.ceil(time), np.ceil(limit)
     rating = np.digitize(eta + rng.logistic(size=n), [-1.5, -0.5, 0.5, 1.5])
     outcomes = {"time": np.minimum(time, limit), "seen": time <= limit, "rating": rating}
     return data.assign(**outcomes), " + ".join(data.columns)
@@ -53,10 +55,10 @@ def replicate(family, n, p):
     )
 
 
-def large_cox(n, p=10):
+def large_cox(n, tied, p=10):
     from lifelines import CoxPHFitter
 
-    data, terms = table(n, p)
+    data, terms = table(n, p, tied)
 
     def model():
         return bl.Model(f"time | event(seen) ~ {terms}", data, family="cox")
@@ -67,10 +69,13 @@ def large_cox(n, p=10):
     seconds = {
         "mle": cpu_seconds(lambda: model().mle().summary(), 1),
         "posterior": cpu_seconds(lambda: model().fit("fast", seed=1).summary(), 1),
-        "lifelines": cpu_seconds(lifelines, 1) if n <= 100_000 else np.nan,
+        "lifelines": cpu_seconds(lifelines, 1) if n == 100_000 else np.nan,
     }
     print(
-        f"cox ({n:,}, {p})", *(f"{k} {v:.2f} s" for k, v in seconds.items()), sep="; ", flush=True
+        f"cox ({n:,}, {p}), {'whole days' if tied else 'no ties'}",
+        *(f"{k} {v:.2f} s" for k, v in seconds.items()),
+        sep="; ",
+        flush=True,
     )
 
 
@@ -81,5 +86,6 @@ if __name__ == "__main__":
             for each in FAMILIES:
                 replicate(each, 200, 4)
         if "replicates" not in sys.argv:
-            for rows in (10_000, 100_000, 1_000_000):
-                large_cox(rows)
+            for rows in (25_000, 100_000, 400_000):
+                large_cox(rows, tied=False)
+            large_cox(100_000, tied=True)

@@ -69,7 +69,7 @@ class Censored(Bound):
         return replace(self, side=side, typical=(float(scaled.mean()), spread))
 
     def given(self, responses: Responses) -> Self:
-        y, w, seen = responses = responses.complete()
+        y, w, seen = responses.complete()
         limits = self.side * Limits.of(Responses(self.side * self.link(y), w, seen)).median()
         return replace(self, seen=seen, limits=limits, responses=responses)
 
@@ -114,7 +114,7 @@ class Censored(Bound):
 
     def replicator(self, eta: Floats, s: Floats, trials: Floats | None = None) -> Replicator:
         assert self.responses is not None
-        y, w, seen = self.responses
+        y, w, seen = self.responses.complete()
         simulate, limits = self.simulator(eta, s), Limits.of(Responses(self.side * y, w, seen))
 
         def replicate(rng: np.random.Generator) -> Draw:

@@ -47,8 +47,8 @@ class Cox(Bound):
         return replace(self, strata=strata if (strata := form.strata()).any() else None)
 
     def given(self, responses: Responses) -> Self:
-        responses = responses.complete()
-        if (events := (responses.w * responses.seen).sum(axis=1).max()) > MAX_EVENTS:
+        _, w, seen = responses.complete()
+        if (events := (w * seen).sum(axis=1).max()) > MAX_EVENTS:
             raise InputError(
                 f"The weights add up to {events:,.0f} events, above the cox family's limit of "
                 f'{MAX_EVENTS:,}. Use family="weibull", which has no such limit.'
@@ -87,7 +87,7 @@ class Cox(Bound):
         """A row's chance of an event, had all been followed as long. It only sizes the smooths."""
         sets, risk = self.sets, np.exp(eta - eta.mean(axis=-1, keepdims=True))
         w = sets.unsorted(sets.w)
-        wanted = hazard = -np.log1p(-0.99 * weighted_mean(sets.seen, sets.w))[:, None]
+        wanted = hazard = -np.log1p(-0.99 * weighted_mean(sets.seen * 1.0, sets.w))[:, None]
         for _ in range(3):  # towards the baseline that gives as many events as there were
             hazard = hazard * wanted / -np.log(weighted_mean(np.exp(-hazard * risk), w))[..., None]
         return -np.expm1(-hazard * risk)

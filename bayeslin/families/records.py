@@ -17,10 +17,10 @@ def take[T: np.ndarray](batch: T, members: Ints | Mask) -> T:
 def gather[T: np.ndarray](values: T, index: Ints) -> T:
     """Along the last axis, each member's `index` (batch or 1, m) into its own `values`."""
     if len(index) == 1:
-        return values.take(index[0], axis=-1)  # type: ignore[return-value]
+        return values.take(index[0], axis=-1)
     *lead, size, n = values.shape
     flat = index + n * np.arange(size)[:, None]
-    return values.reshape(*lead, -1).take(flat, axis=-1)  # type: ignore[no-any-return]
+    return values.reshape(*lead, -1).take(flat, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,9 @@ class Responses(NamedTuple):
     seen: Mask | None = None
     """False where `y` is only a limit."""
 
-    def complete(self) -> "Responses":
+    def complete(self) -> tuple[Floats, Floats, Mask]:
         """With `seen` spelt out, if nothing is censored."""
-        return self._replace(seen=np.ones(self.y.shape, bool)) if self.seen is None else self
+        return self.y, self.w, np.ones(self.y.shape, bool) if self.seen is None else self.seen
 
 
 class Draw(NamedTuple):

@@ -14,6 +14,7 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families.records import Responses, gather, take
 
+_LONG = 8192
 _BY_MEMBER = ("order", "w", "seen", "close", "ties", "first", "last", "fraction", "used")
 
 
@@ -53,7 +54,7 @@ class RiskSets:
         of_event = np.repeat(np.arange(len(ties)), ties)
         number = np.arange(len(of_event)) - (np.cumsum(ties) - ties)[of_event]
         totals = np.bincount(heads[of_event] // n, minlength=size)
-        used = np.arange(max(totals.max(), 1)) < totals[:, None]
+        used = np.arange(totals.max(initial=1)) < totals[:, None]
 
         def by_event[T: np.ndarray](values: T) -> T:
             out = np.zeros(used.shape, values.dtype)
@@ -177,23 +178,34 @@ class Risks:
 
     def expected(self, weights: Floats | float = 1.0) -> Floats:
         """By row and per unit of weight, its expected events, each counted with its weight."""
+        if isinstance(weights, np.ndarray) and _long(weights):
+            return np.array([self.expected(each) for each in weights])
         return (self.relative * self.sets.spread(weights / self.total)).astype(float, copy=False)
 
     def mean(self, values: Floats) -> Floats:
         """By event, the risk-weighted mean of the rows' `values`."""
+        if _long(values):
+            return np.array([self.mean(each) for each in values])
         return (self.sets.totals(values * self.mass) / self.total).astype(float, copy=False)
 
-    def residuals(self, design: Floats, weights: Floats | float = 1.0) -> Floats:
+    def residuals(self, design: Floats, means: Floats, weights: Floats | float = 1.0) -> Floats:
         """Each row's share of the score, per unit of weight. Tied events must weigh the same."""
-        sets, means = self.sets, self.mean(design)
+        sets = self.sets
         weights = weights * np.ones(sets.used.shape)
 
         def at_own_event(values: Floats) -> Floats:
             sums = gather(sets.placed(values, sets.last), sets.close)
             return sums * (sets.seen / np.maximum(sets.ties, 1))
 
-        excess = at_own_event(weights) - self.expected(weights)
-        return design * excess - at_own_event(weights * means) + self.expected(weights * means)
+        out = design * (at_own_event(weights) - self.expected(weights))
+        for column, mean in zip(out, means * weights, strict=True):
+            column += self.expected(mean) - at_own_event(mean)
+        return out
+
+
+def _long(columns: Floats) -> bool:
+    """Whether to take these one at a time, so that the temporaries stay in cache."""
+    return columns.ndim == 3 and columns[0].size > _LONG
 
 
 def outer_sum(first: Floats, second: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Fitted survival curves, over Kaplan and Meier's."""
 
 from itertools import cycle
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ def survival(
     """
     table, ax = fit.survival(by=by, level=level), axes(ax)
     groups = [("Fitted", table)] if by is None else table.groupby(level=0, observed=True)
-    step = "post" if table.attrs["stepped"] else None
+    step: Literal["post"] | None = "post" if table.attrs["stepped"] else None
     for (value, curve), colour in zip(groups, cycle(PALETTE)):
         times = curve.index.get_level_values(-1)
         ax.fill_between(

@@ -61,7 +61,8 @@ class BoundPosteriors(RegressionPosteriors):
                 whole = self.posterior
                 some = whole if which.all() else whole.take(which[whole.owner])
                 general = RegressionPosteriors(self.spec, some)
-                out.put(members, general.quick(targets, [rngs[m] for m in members], how)[0])
+                streams = [rngs[member] for member in members.tolist()]
+                out.put(members, general.quick(targets, streams, how)[0])
         return out, "importance"
 
     def _mild(self, targets: Targets, effort: Effort) -> Mask:

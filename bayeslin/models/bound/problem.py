@@ -8,7 +8,7 @@ from typing import ClassVar, Self, override
 
 import numpy as np
 
-from bayeslin.arrays import Ints, numerical
+from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import positive
@@ -44,6 +44,11 @@ class BoundSolution(Solution):
         if mode.found[0] and not found.estimate.separated:
             mode.information[:] = positive(found.estimate.density.information(mode.point))
         return found
+
+    @cached_property
+    def robust_se(self) -> Floats:
+        """Without the rest of the jackknife, which needs the penalised fit."""
+        return self.estimate.robust_se(self.spec.targets)[0]
 
 
 @dataclass(frozen=True, eq=False)

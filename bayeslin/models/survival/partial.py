@@ -116,9 +116,9 @@ class Firth:
         """
         risks = self.risks(peak.mean)
         x = self.design(risks)
-        centred = _centred(risks, x)
+        centred = _centred(risks, x, means := risks.mean(x))
         leverage = risks.expected() * (centred * _times(peak.covariance, centred)).sum(axis=0)
-        scores = risks.residuals(x) / (1 - np.clip(leverage, 0, _LEVERAGE))  # as if left out
+        scores = risks.residuals(x, means) / (1 - np.clip(leverage, 0, _LEVERAGE))  # as if left out
         pulls = _times(peak.covariance, scores)
         moves, own = _times(direction, x), _times(direction, scores)
         whole = np.vecdot(moves, _covariation(risks, x, pulls))
@@ -131,10 +131,10 @@ def _times(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors.swapaxes(0, 1)).swapaxes(0, 1)
 
 
-def _centred(risks: Risks, x: Floats) -> Floats:
+def _centred(risks: Risks, x: Floats, means: Floats) -> Floats:
     """Each row, less the mean of the risk sets that it was in."""
     expected = risks.expected()
-    return np.where(expected > 0, x - risks.expected(risks.mean(x)) / expected, 0)
+    return np.where(expected > 0, x - risks.expected(means) / expected, 0)
 
 
 def _covariation(risks: Risks, x: Floats, pulls: Floats) -> Floats:
@@ -228,16 +228,16 @@ class CoxEstimate(BoundEstimate):
         firth, deletion = Firth(self.density), self._for(targets)
         risks = firth.risks(around.mean)
         sets, x, expected = risks.sets, firth.design(risks), risks.expected()
-        centred, score = _centred(risks, x), sets.seen - expected
+        centred, score = _centred(risks, x, means := risks.mean(x)), sets.seen - expected
         information = outer_sum(centred * (sets.w * expected), centred)
         self.density.penalty.add_information(around.mean, information)
-        rest = risks.residuals(x) - centred * score
-        t, rest, weight, score = map(sets.unsorted, (centred, rest, expected, score))
+        rest = risks.residuals(x, means) - centred * score
+        t, rest, weight, residual = map(sets.unsorted, (centred, rest, expected, score))
         gradient = self.space.locate(targets).gradient(around.mean)
         fit = Linearised(
             t.swapaxes(0, 1),
             weight * deletion.each,
-            score * deletion.each,
+            residual * deletion.each,
             np.linalg.inv(invertible(information)),
             gradient,
             deletion.copies,

@@ -24,8 +24,8 @@ from bayeslin.models.survival.proportionality import hazard_trends
 
 
 def _events(sample: Sample) -> Floats:
-    responses = sample.responses.complete()
-    return np.broadcast_to(np.vecdot(sample.frequency, responses.seen), sample.size)
+    _, _, seen = sample.responses.complete()
+    return np.broadcast_to(np.vecdot(sample.frequency, seen), sample.size)
 
 
 class CensoredEstimate(BoundEstimate):

@@ -31,7 +31,10 @@ def hazard_trends(solution: Solution) -> dict[str, float]:
     sets: RiskSets = density.family.sets
     risks, times = Risks.of(sets, density.predictor(theta)), sets.sorted(density.y)[0, sets.last[0]]
     ranks = np.searchsorted(np.sort(times), times) / len(times)
-    x = spec.design.x - spec.design.x.mean(axis=0)
-    own = risks.residuals(sets.sorted(density.columns.t[:, None]))
-    drift = risks.residuals(sets.sorted(x.T[:, None]), ranks - ranks.mean())
-    return trend_p_values(spec, sets.unsorted(own)[:, 0], sets.unsorted(drift)[:, 0])
+    t, x = density.columns.t, spec.design.x - spec.design.x.mean(axis=0)
+    means = risks.mean(design := sets.sorted(t[:, None]))
+    own, drift = (
+        sets.unsorted(risks.residuals(design, means, weights))[:, 0]
+        for weights in (1.0, ranks - ranks.mean())
+    )
+    return trend_p_values(spec, own, np.linalg.lstsq(t @ t.T, t @ x)[0].T @ drift)
