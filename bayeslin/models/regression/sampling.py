@@ -143,13 +143,15 @@ def sample_nuts(
     """Draws of the user's coefficients, then of the log scales."""
     family, size = spec.family, posterior.space.size
     data = graph_data(spec, posterior, member)
-    # Compiled code fixes the number of parameters and of rows, and which axes have length one.
+    # Compiled code fixes the numbers of coefficients, scales and rows, and which axes have length
+    # one. An ordinal family's name does not say how many thresholds it has.
     shapes = tuple((name, tuple(n == 1 for n in value.shape)) for name, value in data.items())
     form = (
         family.name,
         family.link.name,
         tuple(family.known.items()),
         size,
+        len(family.free),
         len(spec.design.y),
         shapes,
     )

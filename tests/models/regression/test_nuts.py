@@ -85,3 +85,15 @@ def test_each_prior_on_a_smooth(prior):
 def test_nuts_weighs_the_modes_of_a_student_likelihood():
     y = np.append(np.linspace(-0.3, 0.3, 6), np.linspace(7.7, 8.3, 6) * 1.01)
     assert_engines_agree(bl.Model("y ~ 1", {"y": y}, family="student_t", scale=0.5, shape=2))
+
+
+def test_ordinal_models_with_as_many_parameters_do_not_share_a_compiled_model():
+    """Three slopes and two thresholds, then two slopes and three."""
+    rng = np.random.default_rng(0)
+    table = dict(zip("abc", rng.normal(size=(3, 90)), strict=True))
+    latent = table["a"] + rng.logistic(size=90)
+    for formula, cuts in (("y ~ a + b + c", [-1, 1]), ("y ~ a + b", [-1, 0, 1])):
+        model = bl.Model(formula, table | {"y": np.digitize(latent, cuts)}, family="ordinal")
+        slow, fast = (model.fit(method, seed=1).summary() for method in ("nuts", "fast"))
+        # The mean of at least 1000 effective draws errs by 0.03 sd.
+        assert ((slow["mean"] - fast["mean"]).abs() < 0.15 * fast["sd"]).all()
