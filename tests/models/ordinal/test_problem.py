@@ -67,7 +67,7 @@ def test_a_given_truth_names_the_thresholds():
 
 
 def test_the_matched_median_is_unbiased_with_many_covariates():
-    """Without the adjustment of the gaps, it is too large in 0.65 of these data sets."""
+    """Without the adjustment of the gaps, it is too large in 0.57 of these data sets."""
     rng, count = np.random.default_rng(1), 600
     noise = {f"z{j}": rng.normal(size=50) for j in range(6)}
     formula = " + ".join(["y ~ arm + x", *noise])

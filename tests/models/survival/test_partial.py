@@ -32,7 +32,7 @@ def test_the_robust_error_is_close_to_that_of_refitting_without_each_row(name):
 
 
 def test_the_shift_removes_the_bias_that_many_covariates_bring():
-    """Firth's penalty alone leaves the estimate too large in 0.7 of these data sets."""
+    """Firth's penalty alone leaves the estimate too large in 0.65 of these data sets."""
     rng, count = np.random.default_rng(1), 500
     noise = {f"z{j}": rng.normal(size=100) for j in range(8)}
     table = trial(100).assign(**noise, seen=True)
