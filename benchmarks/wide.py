@@ -52,7 +52,11 @@ def endpoint_error(model):
     rows = found.replicates.query("interval == 'credible'").set_index(["replicate", "target"])
     gaps = []
     for i in range(COMPARED):
-        full = model.with_data(found.data(i)).fit("fast", seed=2).summary().loc[model.targets]
+        again = model.with_data(found.data(i))
+        # A replicate keeps the cap that the user's own events set, so a few differ in size.
+        if again.sizes and sum(again.sizes.values()) != rows.loc[i, "sieve_size"].iloc[0]:
+            continue
+        full = again.fit("fast", seed=2).summary().loc[model.targets]
         ends = rows.loc[i].loc[model.targets, ["lower", "upper"]].to_numpy()
         gaps.append((ends - full[["lower", "upper"]].to_numpy()) / full[["sd"]].to_numpy())
     return float(np.sqrt(np.mean(np.square(gaps))))

@@ -106,10 +106,11 @@ class Hermite:
         known = np.where(self._controlled[:, None, None, None], drawn.r, self._bend[:, :, None])
         pull = w * drawn.r - known
         self._even, self._odd = ((pull[:, :, 0] + sign * pull[:, :, 1]) / 2 for sign in (1, -1))
-        self.error = self._error(w, known)
+        self.error, self.usual_error = self._errors(w, known)
 
-    def _error(self, w: Floats, known: Floats) -> Floats:
-        """Of a 95% endpoint, by the delta method: at least what independent weights would give."""
+    def _errors(self, w: Floats, known: Floats) -> tuple[Floats, Floats]:
+        """Of a 95% endpoint: by the delta method, but at least the second, which is what
+        independent weights would give, and which no one far draw inflates."""
         r, pairs = self._drawn.r, self._drawn.pairs
         # A quantile moves by r (He0 + 0.474 He2 +- 0.98 He1), and He3 adds little.
         even, odd = self._even * (0.526 + 0.474 * self._square), self._odd * self._t
@@ -119,7 +120,9 @@ class Hermite:
         usual = 2.4 * (w * (weights * r * r + (r - known) ** 2)).mean(axis=(2, 3))
         # What a long tail hides from a Gaussian's draws comes to light only slowly.
         hidden = _HIDDEN * (self._targets.lean**2).sum(axis=-1) * (32 / pairs) ** 0.25
-        return np.sqrt(np.maximum(seen, usual) / pairs + hidden**2)
+        return np.sqrt(np.maximum(seen, usual) / pairs + hidden**2), np.sqrt(
+            usual / pairs + hidden**2
+        )
 
     def _missed(self) -> tuple[Floats, Floats]:
         """What the draws missed of the second and fourth moments that a target's skewness brings.

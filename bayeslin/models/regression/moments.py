@@ -20,7 +20,7 @@ _EFFECTIVE = 8
 """The fewest effective pairs of draws whose scatter is believed."""
 _ENOUGH, _EVEN = 0.025, 3.0
 """Where the weights' variance is below the second figure, the general path costs less than this
-many pairs for each parameter, over the tolerance's square."""
+many pairs for each parameter, over the tolerance's square. Past 16 parameters it costs more."""
 
 
 def _targets(posterior: Posterior, root: Floats, functionals: Floats) -> Standardised:
@@ -89,7 +89,7 @@ def by_moments(
     limit = effort.skewness * (0.7 if size <= 3 else 1)
     rows = rows[(np.abs(targets.expected[rows, 2]) <= limit).all(axis=1)]
     most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
-    enough = _ENOUGH * max(size, 8) / effort.tolerance**2
+    enough = _ENOUGH * max(size, 8, size**2 / 16) / effort.tolerance**2
 
     drawn = None
     while len(rows):
@@ -114,7 +114,7 @@ def by_moments(
             log_mass[ready] = estimate.log_mean[kept] + volume
             done &= mild | (pairs >= 8 * _FIRST_PAIRS)  # or was it only noise?
         # Where few draws will not do for few parameters, the general path is the cheaper.
-        needed = pairs * (estimate.error**2).mean(axis=1) / tolerance**2
+        needed = pairs * (estimate.usual_error**2).mean(axis=1) / tolerance**2
         hopeless = (np.maximum(needed, 2 * pairs) > enough) & (estimate.uneven < _EVEN)
         going = ~done & (estimate.uneven < effort.uneven) & ~hopeless & (not last)
         rows, drawn = rows[going], drawn.take(going)
