@@ -31,6 +31,11 @@ def compared(
     matrix: ModelMatrix, family: Family, column: str, values: Sequence[Any]
 ) -> list[Terms]:
     """Each later value of the column against the first or, with no values, its slope."""
+    if any(column in factor for factor in matrix.design.parts.absorbed):
+        raise InputError(
+            f"Changing {column!r} changes the absorbed effects, which are not estimated. For its "
+            f"effect, write C({column}) before the bar."
+        )
     if not values:
         return [_slope(matrix, family, column)]
     base, *others = (_set_to(matrix, family, column, value) for value in values)

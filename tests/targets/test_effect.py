@@ -274,6 +274,7 @@ def test_the_theorems_for_linear_targets_are_not_claimed():
         ("v ~ t + arm", "gaussian", {"by": "arm"}, "fixes .* at 0"),
         ("I(v - 9) ~ t", "gaussian", {"scale": "ratio"}, "above zero"),
         ("count ~ t | site", "poisson", {}, "absorbed effects"),
+        ("v ~ z + z:t | t", "gaussian", {}, "changes the absorbed effects"),
         ("z | event(y) ~ t", "cox", {"scale": "ratio"}, "models none"),
         ("w ~ t", "ordinal", {}, "models none"),
         ("z | event(y) ~ t", "weibull", {}, "ratio of mean times"),

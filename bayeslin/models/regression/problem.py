@@ -173,9 +173,10 @@ class Regression(Problem[Sample]):
         possible = (chances > 0) | spec.family.binary
         rows = np.nonzero(possible)[0]
         problem = self.with_table(design.with_response(y[possible], rows))
-        counted = design.weights.astype(np.int64), chances, possible
-        truths = source.values, source.predictor[rows]
-        return problem, Tabulated(source.name, problem.spec, *truths, *counted)
+        totals, predictor = design.weights.astype(np.int64), source.predictor[rows]
+        return problem, Tabulated(
+            source.name, problem.spec, source.values, predictor, totals, chances, possible
+        )
 
     def prior_simulation(self) -> tuple[Problem[Sample], Source, Floats]:
         variances = prior_variances(self.spec)
