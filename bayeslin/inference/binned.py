@@ -197,7 +197,8 @@ class _Sampler:
 
         def total(weights: Floats | None) -> Floats:
             spread = None if weights is None else np.repeat(weights, shape[1], axis=0).ravel()
-            return np.bincount(index.ravel(), spread, np.prod(shape)).reshape(shape)
+            sums = np.bincount(index.ravel(), spread, np.prod(shape))
+            return sums.astype(float, copy=False).reshape(shape)
 
         counts = total(None)  # a draw's mirror image falls in the mirror bin
         weights = total(w[:, 0]) + total(w[:, 1])[..., ::-1]

@@ -167,8 +167,8 @@ class Density(LogDensity):
     ) -> tuple[Floats, Floats]:
         """Members go several to a call, since a small problem's cost is mostly the calls'."""
         (count, pairs, _), columns, family = steps.shape, self.columns, self.family
-        p, dtype = columns.p, np.float32 if float32.all() else np.float64
-        some, t = self.take(members), columns.t32 if dtype is np.float32 else columns.t
+        t: Floats = columns.t32 if float32.all() else columns.t
+        some, p, dtype = self.take(members), columns.p, t.dtype
         middle, y, w = (each.astype(dtype) for each in (some.predictor(centres), some.y, some.w))
         moves = np.ascontiguousarray(steps[..., :p].swapaxes(0, 1), dtype)
         kept = slice(p * (self.penalty.flat), None)  # a flat prior asks only for the scales
@@ -182,7 +182,7 @@ class Density(LogDensity):
         for rows, who, which in product(
             _slices(columns.n, width), _slices(count, depth), _slices(pairs, length)
         ):
-            ys, ws = (take(each, who)[:, rows] for each in (y, w))
+            ys, ws = (each[who if len(each) > 1 else slice(None), rows] for each in (y, w))
             x, block, scales = t[:, rows], moves[which, who], s[:, which, who]
             eta = np.empty((2, *block.shape[:2], x.shape[1]), dtype)
             np.matmul(block.reshape(-1, p), x, out=eta[1].reshape(-1, x.shape[1]))

@@ -119,7 +119,8 @@ def nested_fits(
 
     loadings = space.project(spec.targets.weights)[:, order] @ whiten.mT
     reach = space.columns.t[last].T ** 2
-    inflation, shared = np.ones((1, loadings.shape[1])), np.ones(1)
+    inflation: Floats = np.ones((1, loadings.shape[1]))
+    shared: Floats = np.ones(1)
     ties = _Ties.of(spec.design.smooths[which].values, top)
     if ties or not spec.family.flat_information:
         columns = space.columns.t[order]
