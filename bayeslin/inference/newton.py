@@ -1,4 +1,4 @@
-"""The one optimiser: Newton's method on a batch of log densities."""
+"""Newton's method on a batch of log densities."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -16,8 +16,6 @@ _SAFE = 1e-3
 _ITERATIONS = 150
 _SCALE_STEP = 2.0
 """The most that a log scale moves at once: its likelihood is far from quadratic."""
-
-
 _ROUGH_STEPS, _ROUGH_GAINS = 2, (1e-8, 0.01)
 """A rough Hessian serves this many further steps, while the gains are all above the first figure
 and some above the second. It steers well enough, but is no result."""
@@ -91,13 +89,8 @@ def invertible(matrices: Floats) -> Floats:
     )
 
 
-def maximise(
-    density: LogDensity, start: Floats, tolerance: float = _TOLERANCE, held: Floats | None = None
-) -> Mode:
-    """Newton's method with step halving. Each member stops when it has converged.
-
-    With `held`, a row of weights for each member, that weighted sum keeps its starting value.
-    """
+def maximise(density: LogDensity, start: Floats, tolerance: float = _TOLERANCE) -> Mode:
+    """Newton's method with step halving. Each member stops when it has converged."""
     batch, size = start.shape
     mode = Mode(
         start.copy(),
@@ -119,9 +112,6 @@ def maximise(
             score[broken], information[broken] = 0, np.eye(size)
         information = invertible(information)
         step = solve(information, score)
-        if held is not None:
-            weights, response = held[active], solve(information, held[active])
-            step -= response * (np.vecdot(weights, step) / np.vecdot(weights, response))[:, None]
         gain = np.vecdot(step, score)
         mode.information[active], mode.step[active] = information, step
         mode.found[active] = (gain < max(_SAFE, tolerance)) & ~broken

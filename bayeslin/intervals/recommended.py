@@ -41,11 +41,6 @@ class Recommendation:
         """Where there is an estimate but no interval, as one row or cluster carries the target."""
         return np.isfinite(self.points[..., 1]) & np.isnan(self.adjusted)
 
-    @property
-    def unbounded(self) -> Mask:
-        """Where the data allow a pole of the target, such as a denominator of zero."""
-        return np.isinf(self.points[..., 0])
-
     @numerical
     def interval(self, targets: Targets, truth: Floats | None = None) -> Interval:
         """In the targets' reported units. Its score is NaN without a `truth`."""

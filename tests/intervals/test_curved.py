@@ -93,7 +93,7 @@ def test_clusters_widen_the_denominator_too(slope, bounded):
     model, ratio = bl.Model("y ~ x", table, cluster="g"), targets_of(lambda a, b: -a / b)
     assert model.intervals()["widened"].item() > 5
     found = recommend(model._problem.own, ratio, 0.95)
-    assert found.unbounded.item() != bounded
+    assert np.isinf(found.points[..., 0]).item() != bounded
     if bounded:
         means = stats.linregress(np.arange(10) % 2 - 0.5, table.groupby("g")["y"].mean())
         covariance = np.diag([means.intercept_stderr**2, means.stderr**2])

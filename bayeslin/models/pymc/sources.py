@@ -65,9 +65,7 @@ def refuse_unsimulable(graph: Graph) -> None:
 
 
 @numerical
-def truth_at(
-    name: str, functions: Functions, targets: Targets, theta: Floats, seed: int = 0
-) -> ModelSource:
+def truth_at(name: str, functions: Functions, targets: Targets, theta: Floats) -> ModelSource:
     """A model whose simulator fails, or does not follow its density, is refused here.
 
     The data sets that show it do not depend on the study's seed, so neither does the refusal.
@@ -77,7 +75,7 @@ def truth_at(
         functions.variable(each.name, theta).astype(graph.variables[each.name].dtype)
         for each in graph.free
     )
-    constrained, rng = tuple(values), np.random.default_rng(seed)
+    constrained, rng = tuple(values), np.random.default_rng(0)
     simulate = partial(functions.simulate, constrained, rng)
     try:
         pilots = [simulate() for _ in range(_PILOTS)]
