@@ -15,6 +15,8 @@ from bayeslin.errors import InputError, unknown
 
 _STEPS = ("C", "floor", "ceil", "round", "sign")
 _NUDGE = 1e-6
+_UNSETTLED = 0.01
+"""A slope that changes by this share with the step, as for sqrt(x) at 0, does not exist."""
 
 
 def explanatory(design: Design) -> list[str]:
@@ -62,8 +64,7 @@ def derivative(design: Design, column: str) -> tuple[Rows, Rows]:
         raise refusal
     rates, coarse = (_differences(design, column, nudge) for nudge in (_NUDGE, 4 * _NUDGE))
     fine, rough = (np.column_stack([r.x, *r.z]) for r in (rates, coarse))
-    # A derivative that depends on the step, as that of sqrt(x) at 0 does, does not exist.
-    if (np.abs((fine - rough).sum(axis=0)) > 0.01 * np.abs(fine).sum(axis=0)).any():
+    if (np.abs((fine - rough).sum(axis=0)) > _UNSETTLED * np.abs(fine).sum(axis=0)).any():
         raise refusal
     return design.encode(design.table, trials=False), rates
 

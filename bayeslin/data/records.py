@@ -13,6 +13,7 @@ from bayeslin.data.columns import Labels, Values, label, read_column
 from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
 from bayeslin.data.groups import Absorbed, Grouping, codes_in
+from bayeslin.data.limits import MAX_WHOLE
 from bayeslin.data.matrix import Layout, evaluate_variables
 from bayeslin.data.parts import Formula
 from bayeslin.data.quoting import loose
@@ -275,7 +276,7 @@ class Design:
             if isinstance(old, Labels):
                 table[name] = labelled(y, old, event or event_label(old)).to_pandas()
             else:
-                same_type = old.dtype.kind != "f" and np.abs(y).max(initial=0) < 2**53
+                same_type = old.dtype.kind != "f" and np.abs(y).max(initial=0) < MAX_WHOLE
                 fits = same_type and np.array_equal(y.astype(old.dtype), y)
                 table[name] = y.astype(old.dtype) if fits else y
             return name

@@ -55,6 +55,8 @@ class Summit:
 def climb(surface: Surface, start: Floats, tolerance: float, held: Floats | None = None) -> Summit:
     """Newton's method, whose last step is taken on trust once it gains under `tolerance`.
 
+    Unlike `maximise`, it gets the value and both derivatives from one evaluation, since they share
+    the costly log det F, and it returns the profile's value and slope.
     `held` (batch, P) has weights whose product with the point keeps its value at `start`.
     """
     batch, size = start.shape

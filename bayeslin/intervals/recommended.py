@@ -14,8 +14,8 @@ from bayeslin.intervals.curved import curved_quantiles
 from bayeslin.targets import Targets
 
 _FAR_OUT, _BENT = 3.0, 0.5
-"""Quantiles out to the first normal score that stray by the second, in sds, from a Gaussian's
-mean few events: about nine, or fewer."""
+"""A posterior keeps its whole width if, within `_FAR_OUT` normal scores, some quantile lies `_BENT`
+sds from a Gaussian's. That happens with about nine events, or fewer."""
 
 
 @dataclass(frozen=True, eq=False)

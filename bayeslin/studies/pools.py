@@ -90,8 +90,8 @@ def cluster_pool(jobs: Sequence[Job], client: Any, stack: ExitStack) -> Pool:
     from distributed import WorkerPlugin, as_completed
 
     class Delivery(WorkerPlugin):
-        def __init__(self, parcel: worker.Parcel) -> None:
-            self.parcel = parcel
+        def __init__(self, packed: worker.PackedJobs) -> None:
+            self.packed = packed
 
     def size() -> int:
         return max(len(client.nthreads()), 1)
@@ -132,7 +132,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _packed(jobs: Sequence[Job]) -> worker.Parcel:
+def _packed(jobs: Sequence[Job]) -> worker.PackedJobs:
     buffer = io.BytesIO()
     try:
         _Pickler(buffer).dump(list(jobs))
@@ -141,4 +141,4 @@ def _packed(jobs: Sequence[Job]) -> worker.Parcel:
             f"This study cannot be sent to other processes ({error}). Open files and connections "
             "inside the function that uses them."
         ) from error
-    return worker.Parcel(buffer.getvalue())
+    return worker.PackedJobs(buffer.getvalue())

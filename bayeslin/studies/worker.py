@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bayeslin.studies.tasks import Job, Outcome, Task
 
 
-class Parcel:
+class PackedJobs:
     """A study's jobs, sent to a worker once and unpacked once, so that their caches last."""
 
     def __init__(self, payload: bytes) -> None:
@@ -33,24 +33,24 @@ class Parcel:
                 return perform(jobs, task)
 
 
-_parcel: Parcel
+_packed: PackedJobs
 
 
-def start(parcel: Parcel, parent: int) -> None:
-    global _parcel
-    _parcel = parcel
+def start(packed: PackedJobs, parent: int) -> None:
+    global _packed
+    _packed = packed
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends the workers.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def work(task: "Task") -> "Outcome":
-    return _parcel.perform(task)
+    return _packed.perform(task)
 
 
 def work_on_cluster(plugin: str, task: "Task") -> "Outcome":
     from distributed import get_worker
 
-    return get_worker().plugins[plugin].parcel.perform(task)  # type: ignore[attr-defined]
+    return get_worker().plugins[plugin].packed.perform(task)  # type: ignore[attr-defined]
 
 
 def _end_with(parent: int) -> None:

@@ -22,6 +22,8 @@ _CONVERGED = 1e-13
 _FAR, _FALL = 8, 12
 """That many sds from its mode, a Gaussian's log density has fallen by 32. One that has fallen by
 less than the second figure has heavy tails, in which long steps or few draws could miss mass."""
+_QUADRATIC = 2
+"""Near a plain mode, the density falls as its curvature predicts to within this factor."""
 _STRETCH = 1e4
 """The most that a mode's precision may differ from the usual one, in any direction."""
 
@@ -96,14 +98,13 @@ def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Mode 
     root = _root(np.where(plain[:, None, None], information, np.eye(size)))
     heights = densities.around(point, PROBE * root.mT)[0]
     fall = (heights[:, :1] - heights[:, 1:]) / (PROBE**2 / 2)
-    plain &= ((fall > 0.5) & (fall < 2)).all(axis=1)
+    plain &= ((fall > 1 / _QUADRATIC) & (fall < _QUADRATIC)).all(axis=1)
     plain &= densities.light_tailed(point, root)
 
     owner = np.repeat(np.flatnonzero(plain), len(starts))
     peaks = Mode(point[owner], heights[owner, 0], information[owner])
-    strayed = _ascend(densities, np.tile(starts, (int(plain.sum()), 1)), owner, root[owner], peaks)[
-        1
-    ]
+    every_start = np.tile(starts, (int(plain.sum()), 1))
+    _, strayed = _ascend(densities, every_start, owner, root[owner], peaks)
     plain[owner[strayed]] = False
     return [
         Mode(point[i], float(heights[i, 0]), information[i]) if plain[i] else None
@@ -116,6 +117,7 @@ def _ascend(
 ) -> tuple[Floats, Mask]:
     """L-BFGS from every start at once, whitened by its `root`; one evaluation of each a round.
 
+    SciPy's takes one start at a time, and its callbacks cannot share an evaluation.
     Returns where each climb ended, and which began with some density but did not reach its peak.
     """
     functions, size = densities.functions, starts.shape[1]

@@ -13,6 +13,9 @@ from bayeslin.models.pymc.graph import Graph
 FEWEST_DRAWS, _MOST_DRAWS = 100, 20_000
 _FOREIGN = 6.0
 """In MCSEs: how far the draws may miss an identity that the posterior obeys."""
+_SAME_DENSITY = 1e-4
+"""Recorded log densities that differ from this model's by a constant, with an sd below this, show
+that the draws are its own."""
 _WAY_OUT = "Leave idata out, and the model is sampled afresh."
 
 
@@ -47,7 +50,7 @@ def _chains(density: Density, idata: Any) -> Chains:
     stats = {name: each[:, ::every] for name, each in stats.items() if each.ndim == 2}
     draws = points.reshape(*shape, -1)
     recorded = stats.get("lp", stats.get("logp", np.empty(0)))
-    if recorded.shape != shape or not np.std(recorded.ravel() - heights) < 1e-4:
+    if recorded.shape != shape or not np.std(recorded.ravel() - heights) < _SAME_DENSITY:
         _compare_scores(density, draws)
     return Chains(draws, {"diverging": stats.get("diverging", np.zeros(shape, bool))})
 

@@ -22,6 +22,14 @@ PROBE = 0.1
 """In standard deviations: at this distance from a mode, the log density should fall by 0.005."""
 _SAME = 0.05
 """A point this near a mode, in squared standard deviations, would climb to it."""
+_TIE, _AS_HIGH = 1e-7, 1e-3
+"""Gaps in log density: rounding between two modes, and between climbs that did not converge."""
+_SADDLE = -1e-5
+"""An eigenvalue of that scaled information below this is negative by more than rounding."""
+_LEVEL, _STEEP = 1e-8, 100
+"""Falls at a probe so far from 0.005 that the density is level, or the curvature means nothing."""
+_OVERFLOWING = 30
+"""Past this, a transformed variable is within 1e-13 of its limit, where rounding makes corners."""
 KINDS = ("singular", "plateau", "unbounded", "corner", "saddle", "infeasible")
 """Of failure, the most telling first."""
 
@@ -85,7 +93,7 @@ class Search:
                 self.failures.append(found)
             elif found not in self.modes:
                 # Rounding must not choose between modes of equal height.
-                self.modes.insert(sum(m.height > found.height - 1e-7 for m in self.modes), found)
+                self.modes.insert(sum(m.height > found.height - _TIE for m in self.modes), found)
                 self._gather()
 
     def _gather(self) -> None:
@@ -98,7 +106,7 @@ class Search:
     def failure(self) -> Failure:
         """The best account of why there is no mode, or no higher one."""
         top = max(each.height for each in self.failures)
-        highest = [each for each in self.failures if each.height >= top - 1e-3]
+        highest = [each for each in self.failures if each.height >= top - _AS_HIGH]
         return min(highest, key=lambda each: KINDS.index(each.kind))
 
 
@@ -179,7 +187,7 @@ def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
         "The Hessian of the log density is singular: the data and the priors do not determine {}. "
         "Remove a redundant variable, or give it a proper prior"
     )
-    if values[0] < -1e-5:
+    if values[0] < _SADDLE:
         return failure("saddle", vectors.T[0], "Every climb ended at a trough or saddle in {}")
     if values[0] < _SINGULAR:
         return failure("singular", vectors.T[values < _SINGULAR], singular)
@@ -192,14 +200,14 @@ def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
     fall = mode.height - np.maximum(
         density.log(mode.point + probes), density.log(mode.point - probes)
     )
-    if (level := fall < 1e-8).any():
+    if (level := fall < _LEVEL).any():
         return failure(
             "plateau",
             directions[level][0],
             "The posterior has no mode: its density never falls as {} runs away to infinity. "
             "Give it a proper prior",
         )
-    if (steep := fall > 100).any():
+    if (steep := fall > _STEEP).any():
         return failure("singular", directions[steep][-1], singular)
     return mode
 
@@ -216,7 +224,7 @@ def _unfinished(density: Density, path: list[Floats]) -> Failure:
     edge = np.isinf(density.log(point - steps) + density.log(point + steps))
     corners = np.flatnonzero(edge | ((near > 1e-6) & (far < 2 * near)))
     overflowing = any(
-        each.transform and np.abs(point[each.place]).max() > 30 for each in graph.free
+        each.transform and np.abs(point[each.place]).max() > _OVERFLOWING for each in graph.free
     )
     # Over the last stretch of the climb, everything but a runaway has settled.
     earlier = path[max(np.searchsorted(heights, heights[-1] - 10) - 1, 0)]

@@ -30,6 +30,10 @@ _ORTHOGONAL = 1e-6
 """A target whose cosine with the separated directions is below this does not move along them."""
 _FIRST_STEP = 1.0
 """A step from the MLE of more standard errors than this will not land near the penalised fit."""
+_GUARDED = 0.1
+"""A parameter is at its limit if the guard supplies more than this share of its precision."""
+_REFINED_ENTRIES = 1e6
+"""Extended precision has no BLAS, so a design with more entries than this is not refined."""
 ENOUGH_ROWS, OVERDISPERSED = 10, 0.1
 """Rows of trials are left out whole if they have this many degrees of freedom, or if Pearson's
 test gives a p-value below this. Otherwise they say too little, and each trial counts as a row."""
@@ -82,7 +86,7 @@ class Estimate:
         p, out = self.space.columns.p, np.zeros((self.sample.size, self.space.n_free), bool)
         for i in self.density.penalty.guarded:
             held = 2 * GUARD * np.cosh(self.mode.point[:, i])
-            out[:, i - p] = held * self.gaussian.covariance[:, i, i] > 0.1
+            out[:, i - p] = held * self.gaussian.covariance[:, i, i] > _GUARDED
         return out
 
     @numerical
@@ -223,7 +227,8 @@ class Estimate:
         """
         space, density, p = self.space, self.density, self.space.columns.p
         beta = space.transform @ self.mode.point[0, :p]
-        if density.family.least_squares and density.penalty.flat and density.columns.t.size < 1e6:
+        small = density.columns.t.size < _REFINED_ENTRIES
+        if density.family.least_squares and density.penalty.flat and small:
             x = self.spec.matrix.user_columns(space.index).astype(np.longdouble)
             y = density.y[0] - (0 if density.offset is None else density.offset)
             gram = density.columns.gram(density.w)[0]
