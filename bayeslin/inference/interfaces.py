@@ -102,6 +102,10 @@ class Estimates(ABC):
         """Asked only of a problem whose rows or clusters are exchangeable."""
         raise NotImplementedError
 
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """By member and target: a floor on the widening, for noise that the jackknife can miss."""
+        return 1.0
+
     def matched(self, targets: Targets) -> Marginals:
         """The posterior under a probability-matching prior. Asked of the same problems."""
         raise NotImplementedError

@@ -27,7 +27,7 @@ class Recommendation:
     widened: Floats
     """The factor by which the matched posterior was stretched about its median."""
     least: Floats
-    """The least that it may be: one, except with sampling weights."""
+    """The least that it may be: one, more for overdispersed events, or less with sampling weights."""
     tangent: Floats
     """`points` for the target's tangent, which a linear target is itself."""
     table: Floats
@@ -68,7 +68,10 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
     matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
     points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
     half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
-    least = _least(matched.table) if estimates.design_based else np.ones_like(half)
+    if estimates.design_based:
+        least = _least(matched.table)
+    else:
+        least = estimates.least_widening(targets, level) * np.ones_like(half)
     widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), least)
     median = points[..., 1:2]
     points[..., ::2] = median + widened[..., None] * (points[..., ::2] - median)

@@ -104,6 +104,9 @@ class RegressionEstimates(Estimates):
     def jackknife(self, targets: Targets) -> Jackknife:
         return self.estimate.jackknife(targets)
 
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        return self.estimate.least_widening(targets, level)
+
     def matched(self, targets: Targets) -> Marginals:
         return self.estimate.matched(targets)
 

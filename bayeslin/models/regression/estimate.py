@@ -179,6 +179,25 @@ class Estimate:
             found = deletion.at(point, gradients, covariance, adjust=False)
         return self._completed(found.se, targets)
 
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """For events in clusters, or in rows that Pearson's test finds overdispersed."""
+        design, family, units = self.spec.design, self.spec.family, self._deletion.units
+        events = family.plain and family.can_separate and not design.absorbed
+        if not events or self.penalised is None or (design.clusters is None and units.binary):
+            return 1.0
+        wanted = self._uneven if design.clusters is None else np.ones(1, bool)
+        if not wanted.any():
+            return 1.0
+        gradients = self._gradients(targets, self.peak.mean)
+        return np.where(
+            wanted[:, None], self._deletion.pooled(self.penalised.at, gradients, level), 1
+        )
+
+    @cached_property
+    def _uneven(self) -> Mask:
+        return chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
+
     @cached_property
     def _deletion(self) -> Deletion:
         return Deletion(self.spec.design, self.sample, self.spec.family.binary)
@@ -200,8 +219,9 @@ class Estimate:
             return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
         point = self.penalised.at
         if self.sample.trials is not None and deletion.units.plain_rows:
-            uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
-            return deletion.of_trials(point, gradients, uneven | (self.freedom >= ENOUGH_ROWS))
+            return deletion.of_trials(
+                point, gradients, self._uneven | (self.freedom >= ENOUGH_ROWS)
+            )
         return deletion.at(point, gradients, point.covariance, adjust=True)
 
     @numerical

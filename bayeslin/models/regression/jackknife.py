@@ -13,6 +13,7 @@ from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.matching_surface import Point
+from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.sample import Sample
 
 
@@ -61,6 +62,11 @@ class Deletion:
     def at(self, point: Point, gradient: Floats, covariance: Floats, adjust: bool) -> Jackknife:
         """`covariance` is the inverse of the observed information of all the parameters."""
         return jackknife(self._expected(point, gradient, covariance), self.units, adjust)
+
+    def pooled(self, point: Point, gradient: Floats, level: float) -> Floats:
+        """The least widening that the dispersion of all the units calls for."""
+        fit = self._expected(point, gradient, point.covariance)
+        return pooled_widening(fit, self.each, self.design.clusters, level)
 
     def observed(
         self,
