@@ -27,7 +27,7 @@ class Recommendation:
     widened: Floats
     """The factor by which the matched posterior was stretched about its median."""
     least: Floats
-    """The least that it may be: one, more for overdispersed events, or less with sampling weights."""
+    """The least that it may be: one, more for overdispersed events, less for a survey."""
     tangent: Floats
     """`points` for the target's tangent, which a linear target is itself."""
     table: Floats
