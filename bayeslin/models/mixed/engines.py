@@ -27,6 +27,7 @@ from bayeslin.models.mixed.maximum import Maximum, maximum_of
 from bayeslin.models.mixed.prior import GroupPrior
 from bayeslin.models.mixed.sampling import Sampler
 from bayeslin.models.mixed.structure import Ridge
+from bayeslin.models.regression.description import ignores_clusters
 from bayeslin.models.regression.engines import RegressionEstimates, RegressionPosteriors
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.targets import Targets
@@ -201,12 +202,22 @@ class MixedEstimates(Estimates):
 
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
-        """Where there is no maximum there are no residuals, and nothing to widen an interval by."""
+        """Where there is no maximum there are no residuals, and nothing to widen an interval by.
+
+        If there are clusters that the effects ignore, the pooled fit's jackknife then stands in.
+        """
         if targets.members not in self._jackknives:  # two of a study's intervals ask for it
             gradients = self.gradients(targets)[..., : len(self.maximum.beta)]
             self._jackknives[targets.members] = self.augmented.jackknife(gradients)
         found, exists = self._jackknives[targets.members], self.exists(targets)
-        blanks = zip(vars(found).values(), (np.nan, 0.0, np.inf), strict=True)
+        otherwise: tuple[Floats | float, ...] = (np.nan, 0.0, np.inf)
+        estimate = self.pooled.estimate
+        if not exists.all() and ignores_clusters(estimate.spec.design):
+            otherwise = (np.nan, np.nan, np.nan)
+            if targets.linear and not estimate.sample.resampled:
+                pooled = self.pooled.jackknife(targets)
+                otherwise = (np.nan, pooled.adjusted, pooled.df)
+        blanks = zip(vars(found).values(), otherwise, strict=True)
         return Jackknife(*(np.where(exists, each, blank) for each, blank in blanks))
 
     def matched(self, targets: Targets) -> Marginals:

@@ -6,17 +6,21 @@ and score, group by group, and the ordinary jackknife over clusters applies.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.newton import invertible
 from bayeslin.intervals.jackknife import Jackknife, jackknife
 from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch, holders
 from bayeslin.models.mixed.maximum import Maximum
+
+_EMPTY = 1e-13
+"""A column with this share of the rows' total weight is rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,19 @@ class Augmented:
         parts = zip(*(vars(each).values() for each in found), strict=True)
         return Jackknife(*(np.take_along_axis(np.array(each), widest, 0)[0] for each in parts))
 
+    @cached_property
+    def _projected_out(self) -> tuple[Floats, Mask]:
+        """An orthonormal basis of what the effects took from the columns, and its empty rows.
+
+        A crossed factor's effects move when a unit is left out. Held still, they would seem to
+        identify a coefficient that the unit alone carries. So they may move along these columns.
+        """
+        x = self.batch.structure.columns.t
+        taken = np.pad(x, ((0, 0), (0, self.t.shape[-1] - x.shape[1]))) - self.t
+        sizes, vectors = np.linalg.eigh(np.nan_to_num((taken * self.weight[:, None]) @ taken.mT))
+        unused = ~(sizes > _EMPTY * self.weight.sum(axis=1, keepdims=True))
+        return vectors.mT @ taken / np.sqrt(np.where(unused, np.inf, sizes))[..., None], unused
+
     def _over(self, units: Ints, gradients: Floats) -> Jackknife:
         codes = [units]
         for factor in self.batch.structure.grouped.factors:
@@ -85,7 +102,12 @@ class Augmented:
         clusters = np.concatenate(codes)
         copies = None if self.batch.repeats is None else self.batch.repeats.T
         counted = self.weight if copies is None else self.weight * copies[:, clusters]
-        information = (self.t * counted[:, None]) @ self.t.mT + np.diag(self.ridge)
+        t, ridge = self.t, self.ridge * np.ones((len(self.t), 1))
+        if len(self.batch.partitions) > 1:
+            further, unused = self._projected_out
+            t, ridge = np.hstack([t, further]), np.hstack([ridge, unused])
+            gradients = np.concatenate([gradients, 0 * gradients], axis=-1)
+        information = (t * counted[:, None]) @ t.mT + ridge[..., None] * np.eye(t.shape[1])
         covariance = np.linalg.inv(invertible(information))
-        fit = Linearised(self.t, self.weight, self.score, covariance, gradients, copies)
+        fit = Linearised(t, self.weight, self.score, covariance, gradients, copies)
         return jackknife(fit, Units(clusters))

@@ -216,3 +216,18 @@ def test_what_cannot_be_asked_is_refused():
     for message, ask in asked.items():
         with pytest.raises(bl.InputError, match=message):
             ask()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_one_cluster_that_crosses_the_groups_and_carries_the_target_gives_no_interval(family):
+    data = table(family, groups=12).assign(one=lambda d: 1 * (d["h"] == 0))
+    found = bl.Model("y ~ one + x + (1 | g)", data, family=family, cluster="h").intervals()
+    assert found["lower"].isna().tolist() == [True, False]
+    assert "carries" in found.loc["one", "note"]
+
+
+def test_nor_does_it_when_that_cluster_is_separated():
+    data = table("poisson", groups=12).assign(one=lambda d: 1 * (d["h"] == 0))
+    data["y"] *= 1 - data["one"]
+    found = bl.Model("y ~ one + x + (1 | g)", data, family="poisson", cluster="h").intervals()
+    assert found["lower"].isna().tolist() == [True, False]
