@@ -32,7 +32,7 @@ CASES = {
     "rows": ({}, (10_000, 100_000)),
     "levels": ({"rows": 6000}, (30, 300)),
     "smooths": ({"rows": 2000}, (2, 20)),
-    "weight": ({"rows": 100}, (10_000, 100_000)),
+    "weight": ({"rows": 100}, (100, 1000)),
 }
 
 
@@ -41,11 +41,11 @@ def replicate_seconds(built):
         study = partial(bl.coverage, built, replicates=count, seed=1, n_jobs=1, progress=False)
         return cpu_seconds(study, 1)
 
-    count = 8
+    count = 32  # a study always finishes its last batch, so shorter ones cost the same
     seconds(1)
-    while (short := seconds(count)) < 0.3:
+    while (short := seconds(count)) < 0.15:
         count *= 2
-    return (seconds(2 * count) - short) / count
+    return (seconds(4 * count) - short) / (3 * count)
 
 
 if __name__ == "__main__":
