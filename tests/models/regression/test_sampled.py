@@ -11,13 +11,14 @@ from bayeslin.arrays import numerical
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 
 
-@pytest.mark.parametrize(("rate", "others"), [(0.3, 0), (3.0, 0), (3.0, 25)])
+@pytest.mark.parametrize(("rate", "others"), [(0.6, 0), (3.0, 0), (3.0, 25)])
 def test_a_rate_ratio_has_its_beta_prime_posterior(rate, others):
     """Further groups with one event or so make the weights uneven, and change nothing."""
     group = np.repeat(np.arange(2 + others), [20, 20] + [2] * others)
     table = pd.DataFrame({"g": group, "y": np.where(group < 2, np.ceil(rate), 1)})
     model = bl.Model("y ~ C(g)", table, family="poisson", target="C(g)[T.1]")
     truth = dict.fromkeys(model.parameters, 0.0) | {"Intercept": np.log(rate)}
+    truth["C(g)[T.1]"] = -1.0  # equal rates would leave the marginal symmetric
     study = bl.coverage(model, truth, replicates=64, seed=1, n_jobs=1)
     rows = study.replicates.query("interval == 'credible'")
     totals = np.array([study.data(i).groupby("g")["y"].sum()[:2] for i in range(64)])
