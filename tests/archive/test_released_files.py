@@ -24,12 +24,12 @@ def said_of(path):
     return json.loads(path.with_suffix(".json").read_text())
 
 
-def assert_says(table, rows):
+def assert_says(table, rows, rtol=1e-5):
     """A table may have gained columns since."""
     then, now = pd.DataFrame(rows), table.reset_index()
     for name, column in then.items():
         if pd.api.types.is_float_dtype(column):
-            assert_allclose(now[name].astype(float), column, rtol=1e-5, atol=1e-6, err_msg=name)
+            assert_allclose(now[name].astype(float), column, rtol=rtol, atol=1e-6, err_msg=name)
         else:
             assert now[name].tolist() == column.tolist()
 
@@ -44,7 +44,8 @@ def test_it_says_what_it_said(path):
         then = pd.DataFrame(said[name])
         if (path.parent.name, path.stem, name) == ("kinds_1", "clusters", "mle"):
             then = then.drop(columns="robust_se")  # It was CR1, and is never stored.
-        assert_says(table, then)
+        # Under separation the covariance has entries of 1e11, whose rounding reaches the others.
+        assert_says(table, then, 1e-4 if (path.stem, name) == ("separation", "mle") else 1e-5)
 
 
 @every_file

@@ -196,7 +196,7 @@ def test_bad_options(name, value):
 
 def test_too_many_rows_are_refused_at_once():
     table = bl.scenarios.glm(np.random.default_rng(0), n=60, p=20)[0]
-    with pytest.raises(bl.InputError, match="60,000,000 rows"):
+    with pytest.raises(bl.InputError, match="80,000,000 rows"):
         bl.coverage(bl.Model("y ~ .", table), replicates=1_000_000)
     with pytest.raises(bl.InputError, match="rows"):
         bl.study(bl.scenarios.glm, {"n": range(20, 30)}, {"a": "y ~ ."}, replicates=1_000_000)

@@ -121,7 +121,7 @@ def nested_fits(
     reach = space.columns.t[last].T ** 2
     inflation: Floats = np.ones((1, loadings.shape[1]))
     shared: Floats = np.ones(1)
-    ties = _Ties.of(spec.design.smooths[which].values, top)
+    ties = _Ties.of(spec.design.smooths[which].values, top, spec.n_obs)
     if ties or not spec.family.flat_information:
         columns = space.columns.t[order]
         own, leverage = loadings @ whiten @ columns, _leverage(working, columns, whiten[:, first:])
@@ -156,10 +156,11 @@ class _Ties:
     top: int
 
     @classmethod
-    def of(cls, z: Floats, top: int) -> Self | None:
+    def of(cls, z: Floats, top: int, rows: int) -> Self | None:
+        """`rows` counts a weighted row as that many."""
         order = np.argsort(z, kind="stable")
         starts = np.flatnonzero(np.diff(z[order], prepend=-np.inf))
-        return cls(order, starts, top) if top + _SPARE < len(starts) <= _TIED * len(z) else None
+        return cls(order, starts, top) if top + _SPARE < len(starts) <= _TIED * rows else None
 
     def excess(
         self, residual: Floats, w: Floats, freedom: Floats, leverage: Floats | None = None
