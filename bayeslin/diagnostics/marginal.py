@@ -28,6 +28,11 @@ _FAR, _FAR_SHARE = 1e-3, 0.2
 That of a Gaussian holds 0.02, and that of Student's t on five degrees of freedom 0.14."""
 _ARITHMETIC = 1e-5
 """A floor on the error, for quadrature and rounding."""
+_TAIL, _CLIFF, _GAP = -9.5, -11, 1e-4
+"""Nodes are added where more than this may be missed, which is well under TOLERANCE: the log mass
+beyond the last node, that at a cliff, and the share on which two splines disagree."""
+_QUINTIC_NODES, _MOST_NODES = 7, 120
+"""Too few nodes to compare two splines on, and the most that a ragged density may take."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +132,7 @@ class Profile:
             terms = np.vstack([terms, self.slices.log_terms(new[:, None], *drawn)])
             nodes, terms = np.sort(nodes), terms[np.argsort(nodes)]
             level = logsumexp(terms, axis=1)
-            if len(nodes) > 120 or not len(new := _more_nodes(nodes, level - level.max())):
+            if len(nodes) > _MOST_NODES or not len(new := _more_nodes(nodes, level - level.max())):
                 break
         kept = level > level.max() - _DEPTH
         self.nodes, self.level = nodes[kept], level[kept]
@@ -162,17 +167,17 @@ def _spline(nodes: Floats, values: Floats, degree: int) -> Callable[[Floats], Fl
 
 def _more_nodes(nodes: Floats, level: Floats) -> Floats:
     """Outwards while a tail holds mass; inwards at a cliff, or where two splines disagree."""
-    outer = [1.4 * nodes[end] for end in (0, -1) if level[end] + np.log(abs(nodes[end])) > -9.5]
+    outer = [1.4 * nodes[end] for end in (0, -1) if level[end] + np.log(abs(nodes[end])) > _TAIL]
     kept = level > -_DEPTH
     middles, widths = (nodes[1:] + nodes[:-1]) / 2, np.diff(nodes)
-    cliff = (kept[1:] != kept[:-1]) & (np.maximum(level[1:], level[:-1]) + np.log(widths) > -11)
+    cliff = (kept[1:] != kept[:-1]) & (np.maximum(level[1:], level[:-1]) + np.log(widths) > _CLIFF)
     inner = kept[1:] & kept[:-1]
     doubt = inner.copy()
-    if kept.sum() > 7:
+    if kept.sum() > _QUINTIC_NODES:
         fine, coarse = (
             np.exp(_spline(nodes[kept], level[kept], k)(middles[inner])) for k in (5, 3)
         )
-        doubt[inner] = np.abs(fine - coarse) * widths[inner] > 1e-4 * (fine @ widths[inner])
+        doubt[inner] = np.abs(fine - coarse) * widths[inner] > _GAP * (fine @ widths[inner])
     return np.append(outer, middles[cliff | doubt])
 
 

@@ -21,6 +21,8 @@ _TRUNCATED_FROM = 90
 One freak would undo all the other draws, while what is lost with it is in proportion to r."""
 _HIDDEN = 0.8
 """The error, per unit of squared skewness, that a long tail leaves after 32 pairs of draws."""
+_STRETCH = 0.35
+"""If a variance differs more from the proposal's, the draws say too little of the tails."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +155,7 @@ class Hermite:
         skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / (variance * sd)
         kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2 - 3
         mild = (np.abs(skewness) <= 1.5 * skewness_limit) & (np.abs(kurtosis) <= 3 * skewness_limit)
-        mild &= np.abs(variance - 1) < 0.35
+        mild &= np.abs(variance - 1) < _STRETCH
 
         covariance = products - m1[..., None] * m1[:, None]
         mean, sd = targets.centre + targets.unit * m1, targets.unit * sd

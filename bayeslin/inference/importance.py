@@ -15,6 +15,8 @@ from bayeslin.targets import Targets
 _DRAW_ENTRIES = 2**23
 _TAILS = (None, 3.0, 1.5)
 """The proposals to try in turn, by their degrees of freedom."""
+_HOPELESS = 0.005
+"""Below this efficiency no affordable number of draws would do, so the next proposal is tried."""
 
 
 def by_weights(
@@ -31,7 +33,7 @@ def by_weights(
     for df in _TAILS:
         pieces = [piece.tuned(rng, df) for piece in pieces]
         drawn = sample_all(pieces, shares, rng, 1024)
-        while drawn.efficiency > 0.005:
+        while drawn.efficiency > _HOPELESS:
             marginals = Marginals.of_draws(targets.value(drawn.draws, rough=True), drawn.weights)
             error = np.sqrt((marginals.error**2).mean())
             if not error > effort.tolerance or drawn.pairs >= most:  # NaN: a target is undefined

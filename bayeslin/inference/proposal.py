@@ -19,6 +19,13 @@ TERRITORY_DF = 8
 """The tails of the Student densities by which modes divide a posterior between them."""
 _FLAT = 0.02
 """The variance of the weights below which a Gaussian proposal needs no heavier tails."""
+_EVEN, _FAIR, _HEAVY = 0.6, 0.25, 0.004
+"""Efficiencies at which weights need no further test: outright, and if none is above the third
+figure, which is a sixth of a 95% interval's tail."""
+_FEWEST_EFFECTIVE = 100
+"""With fewer effective draws, under three lie beyond each end of a 95% interval."""
+_FEWEST_FOR_TAIL, _CONSTANT = 50, 1e-6
+"""ArviZ cannot fit a tail to fewer weights, or to one whose logs differ by less."""
 
 
 def grid_of(log_density: Callable[[Floats], Floats]) -> LogGrid:
@@ -107,9 +114,9 @@ class Weighted:
         from arviz_stats.base import array_stats
 
         finite = self.log_weights[np.isfinite(self.log_weights)]
-        if len(finite) < 50:
+        if len(finite) < _FEWEST_FOR_TAIL:
             return math.inf
-        if np.ptp(np.sort(finite)[-len(finite) // 20 :]) < 1e-6:
+        if np.ptp(np.sort(finite)[-len(finite) // 20 :]) < _CONSTANT:
             return -math.inf
         return float(array_stats.psislw(-finite)[1])  # psislw negates its input
 
@@ -119,9 +126,9 @@ class Weighted:
         The tail index is blind to scale: it can be high where no draw carries any real weight. So
         it is asked only of weights that are uneven and have a noticeable largest one.
         """
-        if self.efficiency > 0.6 or (self.efficiency > 0.25 and self.weights.max() < 0.004):
+        if self.efficiency > _EVEN or (self.efficiency > _FAIR and self.weights.max() < _HEAVY):
             return True
-        return self.ess > 100 and self.pareto_k() < PARETO_LIMIT
+        return self.ess > _FEWEST_EFFECTIVE and self.pareto_k() < PARETO_LIMIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +163,7 @@ class Piece:
             drawn = piece.sample(rng, pairs * (4 if df else 1))
             if drawn.ess > 0:
                 piece = replace(piece, proposal=_matched(piece.proposal, drawn))
-            if drawn.efficiency > 0.6:
+            if drawn.efficiency > _EVEN:
                 break
         return piece
 

@@ -1,6 +1,5 @@
 """Sampling the PyMC model of Poisson or binary responses."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -9,16 +8,15 @@ import numpy as np
 from bayeslin.arrays import numerical
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.nuts import Chains, run_nuts
-from bayeslin.inference.waiting import compiling, waiting
+from bayeslin.inference.waiting import waiting
 from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.sets import angles
 from bayeslin.models.regression.posterior import Posterior
-from bayeslin.models.regression.sampling import Loader, graph_data, through_python
+from bayeslin.models.regression.sampling import compiled, graph_data, through_python
 from bayeslin.models.regression.specification import Specification
 from bayeslin.terms.absorbed import Factor
 
-_COMPILED: dict[Hashable, Loader] = {}
 _KEPT = ("centre", "root", "prior_root", "prior_centre")
 _FAR, _SPARE = 6.0, 5
 """The graph may sweep this many times as often as a point that many sds out needs. PyTensor sets
@@ -66,8 +64,7 @@ def sample_profiled(
     data = profiled_data(spec, posterior, member)
     shapes = tuple((name, tuple(n == 1 for n in value.shape)) for name, value in data.items())
     form = posterior.space.size, shapes
-    with compiling():
-        if form not in _COMPILED:
-            _COMPILED[form] = through_python(profiled_model(spec, posterior, data))
-        model = _COMPILED[form](data)
+    model = compiled(
+        (__name__, form), lambda: through_python(profiled_model(spec, posterior, data)), data
+    )
     return run_nuts(model, rng, replace(effort, cores=1))

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.effort import Effort
+from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.newton import LogDensity, maximise
 from bayeslin.models.mixed import stacks
@@ -36,6 +36,8 @@ _MOST_POINTS = 10_000_000
 """Rows times quadrature points."""
 _CONVERGED = 0.02
 """The gain below which a maximum counts as found. Quadrature can keep it from falling further."""
+_HELD = 0.1
+"""A parameter that owes this share of its curvature to the guard is at its boundary."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class Maximum:
         if self.batch.family.least_squares:
             return np.zeros(self.s.shape, bool)
         at = len(self.beta) + np.arange(len(self.s))
-        return 2 * _GUARD * np.cosh(self.s) * self.covariance[:, at, at].T > 0.1
+        return 2 * _GUARD * np.cosh(self.s) * self.covariance[:, at, at].T > _HELD
 
     @cached_property
     def gaussian(self) -> Gaussian:
@@ -104,7 +106,7 @@ def maximum_of(batch: Batch, pooled: Estimate, effort: Effort) -> Maximum:
     for member, basis in pooled.separated.items():
         pins[member] = basis @ basis.T
     rules = _rules(batch)
-    finest = rules[min(2 if effort.tolerance > 0.02 else len(rules), len(rules) - 1)]
+    finest = rules[min(2 if effort.tolerance > FIT.tolerance else len(rules), len(rules) - 1)]
     search = _Search(batch, batch.members, start, pins, pooled.density.penalty.ridge[0, :p], [])
     search.state.append(
         GeneralisedLikelihood.of(

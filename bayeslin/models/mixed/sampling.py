@@ -1,6 +1,5 @@
 """Sampling a mixed model's PyMC model with nutpie."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,17 +11,15 @@ from bayeslin.arrays import Floats
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import Gaussian, cholesky
 from bayeslin.inference.nuts import SHORT_STEPS, Chains, run_nuts
-from bayeslin.inference.waiting import compiling, waiting
+from bayeslin.inference.waiting import waiting
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.density import MixedDensity
 from bayeslin.models.mixed.prior import GroupPrior
 from bayeslin.models.mixed.structure import Cases
+from bayeslin.models.regression.sampling import compiled, natively
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.models.regression.specification import Specification
 
-_COMPILED: dict[Hashable, Any] = {}
-"""Compiled models by form. They cannot be pickled, so each process makes its own, once."""
-_MOST_COMPILED = 16
 _FUNNEL_STEPS = 0.95
 """The acceptance rate with several factors, since only the leading one's funnel is removed."""
 _COMPILING, _GRADIENTS, _NANOSECONDS = 15, 50, 25
@@ -49,7 +46,6 @@ class Sampler:
     @waiting("Sampling with NUTS")
     def sample(self, rng: np.random.Generator, effort: Effort) -> Chains:
         """Draws of the user's coefficients, the log scales, phi, and the dense vector's effects."""
-        import nutpie
 
         data, family, prior = self._data() | self._tangent(), self.spec.family, self.density.prior
         form = (
@@ -63,22 +59,9 @@ class Sampler:
             tuple((name, value.shape) for name, value in data.items()),
             tuple(each.count for each in self._batch.structure.grouped.factors),
         )
-        with compiling():
-            if form not in _COMPILED:
-                if len(_COMPILED) >= _MOST_COMPILED:
-                    _COMPILED.clear()
-                _COMPILED[form] = nutpie.compile_pymc_model(self.graph(data))
-            compiled = _COMPILED[form]
-            names = {variable.name for variable in compiled.shared_var_keys} & data.keys()
-            model = compiled.with_data(**{name: data[name] for name in names})
-
-        def start(seed: int) -> Floats:
-            return np.random.default_rng(seed).normal(0, 0.5, model.n_dim)
-
+        model = compiled((__name__, form), lambda: natively(self.graph(data)), data)
         acceptance = _FUNNEL_STEPS if "follows" in data else SHORT_STEPS
-        return run_nuts(
-            replace(model, initial_point_func=start), rng, effort, acceptance, self._read
-        )
+        return run_nuts(model, rng, effort, acceptance, self._read)
 
     @cached_property
     def _batch(self) -> Batch:

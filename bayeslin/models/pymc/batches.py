@@ -11,7 +11,7 @@ from bayeslin.inference.gaussian import cholesky
 from bayeslin.inference.newton import LogDensity, maximise
 from bayeslin.models.pymc.density import Functions
 from bayeslin.models.pymc.graph import Data
-from bayeslin.models.pymc.modes import PROBE, STATIONARY, Mode
+from bayeslin.models.pymc.modes import PROBE, STATIONARY, Peak
 
 _DIFFERENCE = 1e-4
 """In standard deviations. Differences of gradients then give the Hessian to about eight digits."""
@@ -82,7 +82,7 @@ def _root(information: Floats) -> Floats:
     return np.linalg.inv(cholesky(information)).mT
 
 
-def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Mode | None]:
+def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Peak | None]:
     """Each member's mode, if the climbs from the `hint` and from all the `starts` end at it.
 
     Anything less plain gives None, and is left to the careful search.
@@ -102,18 +102,18 @@ def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Mode 
     plain &= densities.light_tailed(point, root)
 
     owner = np.repeat(np.flatnonzero(plain), len(starts))
-    peaks = Mode(point[owner], heights[owner, 0], information[owner])
+    peaks = Peak(point[owner], heights[owner, 0], information[owner])
     every_start = np.tile(starts, (int(plain.sum()), 1))
     _, strayed = _ascend(densities, every_start, owner, root[owner], peaks)
     plain[owner[strayed]] = False
     return [
-        Mode(point[i], float(heights[i, 0]), information[i]) if plain[i] else None
+        Peak(point[i], float(heights[i, 0]), information[i]) if plain[i] else None
         for i in range(batch)
     ]
 
 
 def _ascend(
-    densities: Densities, starts: Floats, owner: Ints, root: Floats, peaks: Mode | None = None
+    densities: Densities, starts: Floats, owner: Ints, root: Floats, peaks: Peak | None = None
 ) -> tuple[Floats, Mask]:
     """L-BFGS from every start at once, whitened by its `root`; one evaluation of each a round.
 

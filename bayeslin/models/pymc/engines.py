@@ -15,7 +15,7 @@ from bayeslin.inference.nuts import Chains
 from bayeslin.inference.proposal import Piece
 from bayeslin.models.pymc.batches import Densities, lone_modes
 from bayeslin.models.pymc.density import Density
-from bayeslin.models.pymc.modes import Mode, Search
+from bayeslin.models.pymc.modes import Peak, Search
 from bayeslin.models.pymc.quick import quick_marginals
 from bayeslin.models.pymc.sampling import about, balanced, pieces_of, sample, weighty
 from bayeslin.models.pymc.sources import DataSets
@@ -39,7 +39,7 @@ class PymcEstimates(Estimates, Posteriors):
     thorough: bool = False
     """Whether to climb again from the draws, which can reach a mode that the starts missed."""
 
-    def modes(self, member: int) -> list[Mode]:
+    def modes(self, member: int) -> list[Peak]:
         found = self.searches[member].modes
         return weighty(found) if len(found) > 1 else found
 

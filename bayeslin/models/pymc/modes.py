@@ -35,7 +35,7 @@ KINDS = ("singular", "plateau", "unbounded", "corner", "saddle", "infeasible")
 
 
 @dataclass(frozen=True, eq=False)
-class Mode:
+class Peak:
     point: Floats
     height: float
     information: Floats
@@ -74,7 +74,7 @@ class Search:
     density: Density
     origin: Floats
     """Of an angle's copies, the highest mode is the one nearest this point."""
-    modes: list[Mode] = field(default_factory=list)
+    modes: list[Peak] = field(default_factory=list)
     """The highest first."""
     failures: list[Failure] = field(default_factory=list)
 
@@ -151,7 +151,7 @@ class _Invertible(LogDensity):
         return self.density.score(theta), information
 
 
-def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | Failure:
+def _settle(density: Density, path: list[Floats], known: list[Peak]) -> Peak | Failure:
     """Newton's method from the end of the path."""
     if reached := [mode for mode in known if mode.holds(path[-1], density.graph)]:
         return reached[0]
@@ -162,7 +162,7 @@ def _settle(density: Density, path: list[Floats], known: list[Mode]) -> Mode | F
     if found.found[0] and step @ found.information[0] @ step < STATIONARY and height > -np.inf:
         information = density.information(found.point)[0]
         if np.isfinite(information).all():
-            return _verified(density, Mode(point, float(height), information), step)
+            return _verified(density, Peak(point, float(height), information), step)
     return _unfinished(density, [*path, point] if height > density.at(path[-1])[0] else path)
 
 
@@ -174,7 +174,7 @@ def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
     return scale, values, vectors
 
 
-def _verified(density: Density, mode: Mode, step: Floats) -> Mode | Failure:
+def _verified(density: Density, mode: Peak, step: Floats) -> Peak | Failure:
     """The gradient vanishes here. Is this a peak, and does its curvature describe it?"""
     scale, values, vectors = _spectrum(mode.information)
 

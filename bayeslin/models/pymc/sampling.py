@@ -14,19 +14,19 @@ from bayeslin.inference.newton import NEGLIGIBLE
 from bayeslin.inference.nuts import Chains, function_model, run_nuts
 from bayeslin.inference.proposal import Piece, Proposal, grid_of, split, territories
 from bayeslin.models.pymc.density import Density
-from bayeslin.models.pymc.modes import Mode
+from bayeslin.models.pymc.modes import Peak
 
 _CROSSINGS = 20
 """A chain that passes between modes this often has found their proportions for itself."""
 
 
-def weighty(modes: Sequence[Mode]) -> list[Mode]:
+def weighty(modes: Sequence[Peak]) -> list[Peak]:
     """The highest mode, and the others whose mass matters."""
     most = max(mode.log_mass for mode in modes)
     return [modes[0], *(mode for mode in modes[1:] if mode.log_mass > most + NEGLIGIBLE)]
 
 
-def pieces_of(density: Density, modes: Sequence[Mode]) -> tuple[list[Piece], Floats]:
+def pieces_of(density: Density, modes: Sequence[Peak]) -> tuple[list[Piece], Floats]:
     """A piece for each mode, and Laplace's approximation to their shares."""
 
     def log_density(points: Floats) -> Floats:
@@ -73,7 +73,7 @@ def sample(
 
 
 def balanced(
-    density: Density, modes: Sequence[Mode], draws: Floats, rng: np.random.Generator
+    density: Density, modes: Sequence[Peak], draws: Floats, rng: np.random.Generator
 ) -> Floats:
     """(chain, draw, theta) draws that visit each mode as often as its mass says.
 

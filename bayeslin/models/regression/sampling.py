@@ -89,18 +89,28 @@ def pymc_model(spec: Specification, posterior: Posterior, data: dict[str, np.nda
     return build_graph(spec.family, data, names, spec.prior.jeffreys, TERRITORY_DF)
 
 
+def compiled(form: Hashable, build: Callable[[], Loader], data: dict[str, np.ndarray]) -> Any:
+    """nutpie's model of these data. A process builds each `form` once."""
+    with compiling():
+        if form not in _COMPILED:
+            if len(_COMPILED) >= _MOST_COMPILED:
+                _COMPILED.clear()
+            _COMPILED[form] = build()
+        return _COMPILED[form](data)
+
+
 def _start(dimension: int, seed: int) -> Floats:
     return np.random.default_rng(seed).normal(0, 0.5, dimension)
 
 
-def _native(graph: Any) -> Loader:
+def natively(graph: Any) -> Loader:
     """nutpie's own build: the fastest gradients, on all cores, after seconds of compiling."""
     import nutpie
 
-    compiled = nutpie.compile_pymc_model(graph)
-    compiled = replace(compiled, initial_point_func=partial(_start, compiled.n_dim))
-    names = {variable.name for variable in compiled.shared_var_keys}
-    return lambda data: compiled.with_data(**{name: data[name] for name in names & data.keys()})
+    model = nutpie.compile_pymc_model(graph)
+    model = replace(model, initial_point_func=partial(_start, model.n_dim))
+    names = {variable.name for variable in model.shared_var_keys}
+    return lambda data: model.with_data(**{name: data[name] for name in names & data.keys()})
 
 
 def through_python(graph: Any) -> Loader:
@@ -157,13 +167,8 @@ def sample_nuts(
     )
     work = posterior.cost * effort.chains * (effort.draws + effort.tune)
     brief = effort.cores is None and work < _BRIEF and "piece_constant" not in data
-    with compiling():
-        if (form, brief) not in _COMPILED:
-            if len(_COMPILED) >= _MOST_COMPILED:
-                _COMPILED.clear()
-            compile_ = through_python if brief else _native
-            _COMPILED[form, brief] = compile_(pymc_model(spec, posterior, data))
-        model = _COMPILED[form, brief](data)
+    build = through_python if brief else natively
+    model = compiled((form, brief), lambda: build(pymc_model(spec, posterior, data)), data)
     mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
     acceptance = LONG_STEPS if mild else SHORT_STEPS
     if brief:

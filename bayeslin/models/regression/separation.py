@@ -18,6 +18,11 @@ _CLEAR = 1e-6
 """A margin of this share of the largest is no rounding error."""
 _FLAT = 1e-6
 """This little information is a standard error of 1000 in a predictor that has no units."""
+_RUNNING, _FITTED = 5e-3, 1e-4
+"""Once Newton's method has converged, a predictor that still moves this far is running away, and
+only a row with a smaller score can be separated."""
+_MOVED = 1e-7
+"""A row that a unit direction moves by less is moved only by rounding."""
 
 
 def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
@@ -29,7 +34,7 @@ def find_separation(density: Density, mode: Mode) -> dict[int, Floats]:
     if not density.family.recedes:
         return {}
     moves = np.abs(mode.step[:, :p] @ density.columns.t).max(axis=1, keepdims=True)
-    moving = (moves > 5e-3 * density.family.unit(density.scales(mode.point)))[:, 0]
+    moving = (moves > _RUNNING * density.family.unit(density.scales(mode.point)))[:, 0]
     found = {}
     for member in np.flatnonzero(moving | ~mode.found):
         one = density.take(np.array([member]))
@@ -51,7 +56,7 @@ def undetermined(density: Density, point: Floats) -> Floats:
     used = density.w[0] > 0
     x, sign = density.columns.t.T[used], density.family.recession(density.y[0])[used]
     score = density.rows(point[None]).score[0][0, used] * density.family.unit(point[p:])
-    extreme = (sign != 0) & ~(np.abs(score) > 1e-4)
+    extreme = (sign != 0) & ~(np.abs(score) > _FITTED)
     held = np.vstack([penalty.root[:, :p], np.eye(p)[penalty.ridge[0, :p] > 0]])
     held = held / np.maximum(np.linalg.norm(held, axis=1, keepdims=True), 1e-300)
     free = _null_space(np.vstack([x[~extreme], held]))
@@ -105,7 +110,7 @@ def with_fallback(density: Density, basis: Floats, w: Floats) -> Density:
     that varies it with unit sd has sd 2.5.
     """
     t = density.columns.t
-    share = w * (np.abs(basis.T @ t).max(axis=0) > 1e-7)
+    share = w * (np.abs(basis.T @ t).max(axis=0) > _MOVED)
     share /= share.sum()
     mean = t @ share
     values, vectors = np.linalg.eigh(density.columns.gram(share[None])[0] - np.outer(mean, mean))

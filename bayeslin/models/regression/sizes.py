@@ -25,6 +25,8 @@ MANY = 5
 _UNEXPLAINED = 0.02
 """A target of whose spread a smooth leaves less than this share is a function of z."""
 _DEPENDENT = 1e3 * JITTER
+_LOST = 1e-6
+"""A target with more than this share of its square along dependent columns is not identified."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _without_dependent(
     out = []
     for row in np.flatnonzero(dependent.any(axis=1)):
         variance = (np.linalg.solve(root[row], weights.T) ** 2).sum(axis=0)
-        lost = np.flatnonzero(variance * JITTER > 1e-6)
+        lost = np.flatnonzero(variance * JITTER > _LOST)
         dropped = space.index[dependent[row]]
         reduced = replace(layout, dropped=tuple(dropped.tolist()), lost=tuple(lost.tolist()))
         out += [

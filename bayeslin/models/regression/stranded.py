@@ -11,6 +11,8 @@ _NEGLIGIBLE = 0.25
 """Over the root of the number of units, the share of the rows that a resample may leave without a
 coefficient. A row's effect is off by perhaps a quarter of the response's sd, so this moves the
 average by under a tenth of its standard error."""
+_MOVED = 1e-4
+"""A row that a lost direction moves by less is moved only by rounding."""
 
 
 def strands_rows(spec: Specification) -> str:
@@ -31,7 +33,7 @@ def strands_rows(spec: Specification) -> str:
         else:
             kept = (rng.poisson(1, spec.n_clusters) > 0)[clusters]
         if len(lost := null_space((t * kept) @ t.T, 1e-9).T):
-            share += w @ (np.abs(lost @ t).max(axis=0) > 1e-4) / (w.sum() * _TRIALS)
+            share += w @ (np.abs(lost @ t).max(axis=0) > _MOVED) / (w.sum() * _TRIALS)
     if share * np.sqrt(spec.n_clusters or spec.n_obs) < _NEGLIGIBLE:
         return ""
     return (
