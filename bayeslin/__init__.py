@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from bayeslin.targets.derived import derived
     from bayeslin.targets.effect import effect
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BayeslinWarning",
