@@ -38,10 +38,15 @@ class Weibull(Lifetime):
             np.where(self.seen, hazard, pull * (pull - 1 + hazard)),
         )
 
+    def _expected_information(self, eta: Floats, sigma: Floats) -> Floats:
+        if self.side < 0:
+            return super()._expected_information(eta, sigma)
+        # This tail is too slow to cut at `FAR`: Firth's penalty would level off while it matters.
+        return self.noise.inverse((self.limits - eta) / sigma) / sigma**2
+
     def _noise_information(self, z: Floats) -> Floats:
+        """Under left censoring."""
         hazard = np.exp(z)
-        if self.side > 0:
-            return -np.expm1(-hazard)
         return np.exp(-hazard) * (1 - hazard**2 / np.expm1(-hazard))
 
     def _noise(self, rng: np.random.Generator, size: tuple[int, ...]) -> Floats:
