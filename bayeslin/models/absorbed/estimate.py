@@ -149,16 +149,29 @@ class ProfiledEstimate(WithinEstimate):
         start[list(self.separated)] = 0
         return climb(self.density, start, _PEAK)
 
-    def _left_out(
-        self, targets: Targets, theta: Floats, omission: Omission, adjust: bool
-    ) -> Jackknife:
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """A cluster that has effects of its own leaves no residual to pool."""
+        if self.spec.design.clusters is None or self.omission.nested:
+            return 1.0
+        rows, _ = self._rows(targets, self.peak.mean)
+        return self.omission.pooled(rows, self.density.w, level)
+
+    def _rows(self, targets: Targets, theta: Floats) -> tuple[Rows, Floats]:
+        """With their means."""
         density, covariance = self.density, None
         mean = density.likelihood.mean(density.index(theta))
         if not isinstance(density.likelihood, Counts):
             covariance = np.linalg.pinv(np.nan_to_num(density.information(theta)), hermitian=True)
         arrays = density.likelihood.weight(mean), density.w * (density.y - mean)
         gradient = self._gradients(targets, theta)
-        rows = Rows(density.columns.t, *arrays, density.penalty.ridge[0], gradient, covariance)
+        ridge = density.penalty.ridge[0]
+        return Rows(density.columns.t, *arrays, ridge, gradient, covariance), mean
+
+    def _left_out(
+        self, targets: Targets, theta: Floats, omission: Omission, adjust: bool
+    ) -> Jackknife:
+        density, (rows, mean) = self.density, self._rows(targets, theta)
         found = omission(rows, adjust)
         if self.sample.trials is None or omission.clusters is not None or not adjust:
             return found

@@ -19,6 +19,7 @@ from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.newton import invertible
 from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import CARRIED, SINGULAR, Linearised, Units
+from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.terms.absorbed import DENSE_LEVELS, Factor, Factors, reciprocal
 
 _DENSE_WORK, _FEW_CLUSTERS, _WORK_FOR_FEW = 3e7, 100, 1e9
@@ -74,18 +75,27 @@ class Omission:
         return Factor(codes, int(codes.max()) + 1)
 
     def __call__(self, rows: Rows, adjust: bool = True) -> Jackknife:
+        dense, pieces = self._pieces(rows)
+        route = self._with_dummies if dense else self._with_leverages
+        parts = [vars(route(some, adjust)).values() for some in pieces]
+        return Jackknife(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def pooled(self, rows: Rows, each: Floats, level: float) -> Floats:
+        """The least widening that the dispersion of all the clusters calls for."""
+        dense, pieces = self._pieces(rows)
+        fits = map(self._dummied if dense else self._linearised, pieces)
+        return np.concatenate([pooled_widening(fit, each, self.clusters, level) for fit in fits])
+
+    def _pieces(self, rows: Rows) -> tuple[bool, Iterator[Rows]]:
+        """Whether the effects can become columns, and the members a few at a time."""
         (p, n), batch = rows.t.shape, len(rows.score)
         width = p + sum(each.size for each in self.crossed)
         few = self.clusters is not None and self.units.size <= _FEW_CLUSTERS
         dense = n * width**2 <= (_WORK_FOR_FEW if few else _DENSE_WORK)
         dense = not self.crossed or (dense and n * width <= _DENSE_ENTRIES)
         count = batch if len(rows.weight) == 1 else max(_ENTRIES // (n * width), 1) if dense else 1
-        route = self._with_dummies if dense else self._with_leverages
-        parts = [
-            vars(route(rows.take(np.arange(i, min(i + count, batch))), adjust)).values()
-            for i in range(0, batch, count)
-        ]
-        return Jackknife(*map(np.concatenate, zip(*parts, strict=True)))
+        starts = range(0, batch, count)
+        return dense, (rows.take(np.arange(i, min(i + count, batch))) for i in starts)
 
     def _linearised(self, rows: Rows) -> Linearised:
         x = self.factors.within(rows.t, rows.weight[:, None])
@@ -99,6 +109,9 @@ class Omission:
         return Linearised(*arrays, copies, direction)
 
     def _with_dummies(self, rows: Rows, adjust: bool) -> Jackknife:
+        return jackknife(self._dummied(rows), Units(self.clusters), adjust)
+
+    def _dummied(self, rows: Rows) -> Linearised:
         fit, w = self._linearised(rows), rows.weight[:, None]
         if self.crossed:
             dummies = np.vstack([each.indicator.toarray() for each in self.crossed])
@@ -118,7 +131,7 @@ class Omission:
                 gradient=np.pad(fit.gradient, padding),
                 direction=None if fit.direction is None else np.pad(fit.direction, padding),
             )
-        return jackknife(fit, Units(self.clusters), adjust)
+        return fit
 
     def _with_leverages(self, rows: Rows, adjust: bool) -> Jackknife:
         """For members that share their weights."""

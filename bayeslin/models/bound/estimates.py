@@ -42,6 +42,16 @@ class BoundEstimate(Estimate):
         shift = located.value(self.mode.point) - located.value(self.peak.mean)
         return np.where(self.exists(targets), shift, np.nan)
 
+    @override
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """Rows that are censored, or in an end category, hide how much their clusters vary."""
+        if self.spec.design.clusters is None or self.penalised is None:
+            return 1.0
+        return self._deletion.pooled(
+            self.penalised.at, self._gradients(targets, self.peak.mean), level
+        )
+
 
 class BoundPosteriors(RegressionPosteriors):
     @property

@@ -26,6 +26,7 @@ from bayeslin.intervals.profiles import Summit, climb, profile_table
 from bayeslin.models.bound.estimates import BoundEstimate, recast
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
+from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.variational import Variational
 from bayeslin.targets import Targets
@@ -211,16 +212,27 @@ class CoxEstimate(BoundEstimate):
     @override
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
-        found = self._deleted(targets, self.peak, adjust=True)
+        found = jackknife(self._linearised(targets, self.peak), self._deletion.units)
         return replace(found, se=self.robust_se(targets))
 
     @override
     @numerical
     def robust_se(self, targets: Targets) -> Floats:
-        se = self._deleted(targets, self.gaussian, adjust=False).se
+        fit = self._linearised(targets, self.gaussian)
+        se = jackknife(fit, self._deletion.units, adjust=False).se
         return np.where(self.exists(targets), se, np.nan)
 
-    def _deleted(self, targets: Targets, around: Gaussian, adjust: bool) -> Jackknife:
+    @override
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """Martingale residuals are those of Poisson counts."""
+        if (clusters := self.spec.design.clusters) is None:
+            return 1.0
+        fit = self._linearised(targets, self.peak)
+        fit = replace(fit, weight=np.maximum(fit.weight, 0))  # a zero may have been rounded down
+        return pooled_widening(fit, self._deletion.each, clusters, level)
+
+    def _linearised(self, targets: Targets, around: Gaussian) -> Linearised:
         """A centred row has the leverage of a Poisson count.
 
         What that leaves of its score residual pulls on the estimate too, but with no leverage.
@@ -234,7 +246,7 @@ class CoxEstimate(BoundEstimate):
         rest = risks.residuals(x, means) - centred * score
         t, rest, weight, residual = map(sets.unsorted, (centred, rest, expected, score))
         gradient = self.space.locate(targets).gradient(around.mean)
-        fit = Linearised(
+        return Linearised(
             t.swapaxes(0, 1),
             weight * deletion.each,
             residual * deletion.each,
@@ -245,4 +257,3 @@ class CoxEstimate(BoundEstimate):
             rest=(rest * deletion.each).swapaxes(0, 1),
             core=deletion.core,
         )
-        return jackknife(fit, deletion.units, adjust)
