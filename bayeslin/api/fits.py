@@ -14,7 +14,7 @@ from bayeslin.files import PathLike
 from bayeslin.models.mixed.fit import MixedFit
 from bayeslin.models.mixed.predictions import GROUPS
 from bayeslin.models.ordinal.fit import OrdinalFit
-from bayeslin.models.regression.doubts import about_clusters
+from bayeslin.models.regression.doubts import about_clusters, about_sampling
 from bayeslin.models.regression.fitted.fit import RegressionFit
 from bayeslin.models.regression.problem import Regression
 from bayeslin.models.survival.fit import SurvivalFit
@@ -189,7 +189,8 @@ class Fit(Displayed):
     @property
     def doubts(self) -> list[str]:
         """Every reason found, without simulation, to distrust this fit."""
-        return [*self._problem.doubts(), *self._fitted.coverage_doubts]
+        sampling = about_sampling(self._problem.spec)
+        return [*self._problem.doubts(), *sampling, *self._fitted.coverage_doubts]
 
     def add_log_likelihood(self) -> None:
         """Add to `idata` the group that `az.loo` needs."""
@@ -206,8 +207,9 @@ class Fit(Displayed):
         return self._fitted
 
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table of posterior intervals, after a warning if they ignore the clusters."""
-        for doubt in about_clusters(self._problem.spec):
+        """A table of posterior intervals, after a warning if they ignore the data's design."""
+        spec = self._problem.spec
+        for doubt in (*about_clusters(spec), *about_sampling(spec)):
             warn(doubt)
         return table
 

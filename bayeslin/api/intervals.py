@@ -18,12 +18,22 @@ def estimates_of(problem: Problem[Any], level: float) -> dict[str, Estimate]:
     targets = problem.targets
     found = recommend(problem.own, targets, level)
     ends = found.interval(targets)
-    separated = np.isnan(problem.own.errors(targets).estimate) & np.isfinite(ends.estimate)
+    no_mle = np.isnan(problem.own.errors(targets).estimate)
+    separated, lost = no_mle & np.isfinite(ends.estimate), no_mle & np.isnan(ends.estimate)
     parts = (ends.estimate, ends.lower, ends.upper, found.widened, found.carried, separated)
     return {
-        name: Estimate(*(part[0, j].item() for part in parts))
+        name: Estimate(
+            *(part[0, j].item() for part in parts),
+            undefined=bool(lost[0, j]) and _has_parts(problem, j),
+        )
         for j, name in enumerate(targets.names)
     }
+
+
+def _has_parts(problem: Problem[Any], target: int) -> bool:
+    """Whether it is made of quantities, such as two means, that all have estimates."""
+    guards = problem.targets.take([target]).guards
+    return guards is not None and bool(np.isfinite(problem.own.errors(guards).estimate).all())
 
 
 def interval_table(problem: Problem[Any], level: float) -> pd.DataFrame:

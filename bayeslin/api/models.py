@@ -10,6 +10,7 @@ import pandas as pd
 from bayeslin.api.fits import Fit
 from bayeslin.api.intervals import interval_table
 from bayeslin.arguments import checked_level, checked_seed, one_of, whole
+from bayeslin.data.tables import read_table
 from bayeslin.errors import InputError, warn
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import METHODS
@@ -19,6 +20,7 @@ from bayeslin.models.formulas import formula_problem
 from bayeslin.models.regression.panov.regularity import regularity_of
 from bayeslin.models.regression.panov.sieves import sieve_paths
 from bayeslin.models.regression.problem import Regression
+from bayeslin.models.traits import from_arrays
 from bayeslin.priors import PriorLike
 from bayeslin.results.display import Card, Displayed
 from bayeslin.results.mle import Mle
@@ -120,7 +122,14 @@ class Model(Displayed):
 
     def with_data(self, data: Any, **options: Any) -> "Model":
         """The same formula and options on another table, with any `options` replaced."""
-        return Model(self.formula, data, **(dict(self._problem.options) | options))
+        options = dict(self._problem.options) | options
+        for role, column in from_arrays(options).items():
+            if column not in (data := read_table(data)).columns:
+                raise InputError(
+                    f"{role}= was given as an array, for the old rows. Pass {role}= again, as an "
+                    "array or as a column's name."
+                )
+        return Model(self.formula, data, **options)
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """The interval to use. By target: `estimate`, `lower`, `upper`, `widened` and `note`.

@@ -36,6 +36,15 @@ class Traits:
     """By coefficient, the random slope that it could be given."""
 
 
+def from_arrays(keywords: Mapping[str, Any]) -> dict[str, str]:
+    """Those of `Model` that were arrays, with the names, such as `(cluster)`, of their columns."""
+    return {
+        key: value
+        for key, value in keywords.items()
+        if isinstance(value, str) and value.startswith("(") and value.strip("()") == key
+    }
+
+
 @dataclass(frozen=True)
 class Dependence:
     """How alike the rows of one cluster are, by the user's data."""

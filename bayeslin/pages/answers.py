@@ -17,6 +17,7 @@ _PREDICATES = {
     "borderline": "is borderline",
     "unchecked": "could not be checked",
 }
+UNMEASURED = "No study here could measure the recommended interval's coverage under clustering."
 _TAGS = {"resample": "resampled", "implied": "implied"}
 
 
@@ -197,7 +198,7 @@ def about_use(findings: Findings, target: str) -> str:
         return note(findings, target)
     if findings.assumes_model:
         return "The interval to use is the credible one, which assumes your model and its prior."
-    said = ["No study here could measure the recommended interval's coverage under clustering."]
+    said = [UNMEASURED]
     if rate.basis:
         said = [f"The recommended interval covers {measured(findings, rate)}."]
     if round(found.widened, 2) > 1:

@@ -1,7 +1,8 @@
 """One diagnosis for the whole model, and the next step as a line to paste."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bayeslin.pages.lines import intervals_line, level_keyword, model_line
 from bayeslin.pages.notes import unit
@@ -14,6 +15,8 @@ TONES = {"fails": "bad", "borderline": "warn", "unchecked": "plain", "covers": "
 _RICHER = {"poisson": "negative_binomial", "exponential": "gamma"}
 """The family that frees each one's variance."""
 _KEEP = "Keep the model, and report the recommended interval"
+_PROMISE = re.compile(r" ?The recommended interval[^.]*\.")
+"""A sentence on what that interval mends."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,23 @@ class Cause:
 
 
 def diagnose(findings: Findings) -> Diagnosis:
+    """It sends the reader to no interval that does not exist."""
+    found = _gravest(findings)
+    exist = [each.has_interval for each in findings.estimates.values()]
+    if all(exist):
+        return found
+    if found.line == intervals_line(findings):
+        if any(exist):
+            return replace(found, step=found.step.replace(":", " where there is one:"))
+        found = replace(found, step="There is no interval to report.", line="")
+    if any(exist):
+        return found
+    return replace(
+        found, text=_PROMISE.sub("", found.text), step=_PROMISE.sub("", found.step).strip()
+    )
+
+
+def _gravest(findings: Findings) -> Diagnosis:
     """Of the gravest verdict's causes, the first in `CAUSES`: mending it may cure the others."""
     verdicts = findings.verdicts
 
@@ -189,16 +209,14 @@ def _few(findings: Findings, names: Sequence[str]) -> _Told:
         "to rule out noise that would take the credible interval under "
         f"{bar(findings.level, HARM)}."
     )
+    relief = "The recommended interval does not rest on that."
     if findings.traits.ignores_clusters:
+        relief = "The recommended interval allows for the clusters."
         text = (
             f"The posterior takes rows in the same {traits.cluster} as independent, and the data "
             f"are too few to show that this is harmless{_for(findings, names)}."
         )
-    return (
-        f"{text} The recommended interval does not rest on that.",
-        _KEEP,
-        intervals_line(findings),
-    )
+    return f"{text} {relief}", _KEEP, intervals_line(findings)
 
 
 def _untested(findings: Findings, names: Sequence[str]) -> _Told:

@@ -13,6 +13,11 @@ def unit(traits: Traits) -> str:
 
 def note(found: Estimate, traits: Traits, *, prior: bool) -> str:
     """Why there is no interval, or what is unusual about it. `prior` says to mention the user's."""
+    if found.undefined:
+        return (
+            "No interval: this target is undefined at the estimate, as a ratio is when one of its "
+            "means is not above zero. Use a difference, or report its parts."
+        )
     if math.isnan(found.estimate):
         return "No interval: the data leave nothing from which to judge this target's error."
     if found.carried:

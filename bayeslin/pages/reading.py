@@ -60,10 +60,16 @@ def methods(findings: Findings) -> str:
     if not findings.assumes_model:
         count = f"of the {traits.n_clusters:,} " * bool(traits.cluster)
         unit = f"each {count}{notes.unit(traits)}{'s' * bool(count)}"
+        jackknife = f"a jackknife that leaves out {unit}"
         how = (
-            " under a probability-matching prior, widened where a jackknife that leaves out "
-            f"{unit} gave a wider interval"
+            f" under a probability-matching prior, widened where {jackknife} gave a wider interval"
         )
+        if traits.sampling_weights:
+            within = " within strata" * ("strata" in traits.keywords)
+            how = (
+                " under a probability-matching prior, using the sampling weights, with widths "
+                f"from {jackknife}{within}"
+            )
     rates = [findings.verdicts[name].recommended for name in given]
     found = [
         f"{_range([each for each in rates if each.basis == truth])} of "
@@ -71,7 +77,9 @@ def methods(findings: Findings) -> str:
         for truth, study in findings.studies.items()
         if any(each.basis == truth for each in rates)
     ]
-    covered = f"; such intervals covered {', and '.join(found)}" * bool(found)
+    measured = [name for name, each in zip(given, rates, strict=True) if each.basis]
+    which = f"for {listed(measured)}, " if 0 < len(measured) < len(given) else ""
+    covered = f"; {which}such intervals covered {', and '.join(found)}" * bool(found)
     return (
         f"We report posterior medians and {level_of(findings)} equal-tailed intervals{how}"
         f"{covered} (bayeslin {__version__})."

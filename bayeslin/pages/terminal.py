@@ -29,6 +29,8 @@ def card(findings: Findings) -> Card:
     if ratios := [each for each in found if each.ratio]:
         figures = "; ".join(f"{each.target} {each.ratio} ({each.ratio_span})" for each in ratios)
         remarks.append(f"{findings.ratio_kinds[ratios[0].target].capitalize()}: {figures}.")
+    if unmeasured := [each.target for each in found if each.coverage.text == "not measured"]:
+        remarks.append(f"{listed(unmeasured, 8)}: {answers.UNMEASURED}")
     remarks += [*notes(findings), *findings.doubts, *findings.remarks, *reading.set_aside(findings)]
     if sentence := reading.methods(findings):
         remarks.append(f"For a methods section: {sentence}")

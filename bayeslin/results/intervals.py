@@ -17,6 +17,8 @@ class Estimate:
     """Whether one row or cluster carries the target, so that it has no interval."""
     separated: bool = False
     """Whether the likelihood alone gives the target no finite estimate."""
+    undefined: bool = False
+    """Whether the target has no value at the estimate, though its parts have."""
 
     @property
     def has_interval(self) -> bool:

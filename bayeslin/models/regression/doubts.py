@@ -23,6 +23,17 @@ def about_clusters(spec: Specification) -> list[str]:
     ]
 
 
+def about_sampling(spec: Specification) -> list[str]:
+    """Likewise."""
+    if spec.design.sampling_weights is None:
+        return []
+    return [
+        f"With the sampling weights in {spec.design.sampling_weights_column}, the posterior's "
+        "width does not measure the sampling error. model.intervals() follows the design, for any "
+        "target, bl.effect(...) included."
+    ]
+
+
 @numerical
 def about_estimate(solution: Solution) -> list[str]:
     """Where the MLE or its Gaussian does not exist, or the sieve was cut short."""
