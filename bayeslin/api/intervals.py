@@ -20,12 +20,10 @@ def estimates_of(problem: Problem[Any], level: float) -> dict[str, Estimate]:
     ends = found.interval(targets)
     no_mle = np.isnan(problem.own.errors(targets).estimate)
     separated, lost = no_mle & np.isfinite(ends.estimate), no_mle & np.isnan(ends.estimate)
+    undefined = np.array([[gone and _has_parts(problem, j) for j, gone in enumerate(lost[0])]])
     parts = (ends.estimate, ends.lower, ends.upper, found.widened, found.carried, separated)
     return {
-        name: Estimate(
-            *(part[0, j].item() for part in parts),
-            undefined=bool(lost[0, j]) and _has_parts(problem, j),
-        )
+        name: Estimate(*(part[0, j].item() for part in (*parts, undefined)))
         for j, name in enumerate(targets.names)
     }
 

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any
+from dataclasses import MISSING, fields
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,11 +45,11 @@ def _spelt(value: Any) -> str:
         return _joined("[", [("", each) for each in value], "]")
     if isinstance(value, Mapping):
         return _joined("{", [(f"{_spelt(key)}: ", each) for key, each in value.items()], "}")
-    if not is_dataclass(value) or not isinstance(value, Request | _Prior):
+    if not isinstance(value, Request | _Prior):
         return ""
     parts = [
         ("" if each.default is MISSING else f"{each.name}=", getattr(value, each.name))
-        for each in fields(value)
+        for each in fields(cast(Any, value))
         if getattr(value, each.name) != each.default
     ]
     if isinstance(value, Contrast):

@@ -24,8 +24,7 @@ SURVEY = {"sampling_weights": "w", "strata": "st"}
 @pytest.fixture(scope="module")
 def survey():
     model = bl.Model("y ~ t + x", DATA, **SURVEY)
-    report = bl.report(model, method="fast", replicates=40, seed=1, n_jobs=1)
-    return next(each for each in (report, *vars(report).values()) if isinstance(each, Findings))
+    return bl.report(model, method="fast", replicates=40, seed=1, n_jobs=1)
 
 
 def changed(findings, **changes):

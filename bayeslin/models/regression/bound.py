@@ -103,5 +103,5 @@ def density_of(
 ) -> Density:
     """The log posterior of a batch, under any family."""
     responses = sample.responses
-    kind = Density if family.plain else BoundDensity
+    kind: type[Density] = Density if family.plain else BoundDensity
     return kind(family.given(responses), columns, offset, responses.y, responses.w, penalty)

@@ -34,7 +34,7 @@ def pooled_widening(fit: Linearised, each: Floats, clusters: Ints | None, level:
     exposure = np.sqrt(fit.weight * each)  # how far a shift that all its trials share moves a row
     variance = by_unit(fit.weight) + 1e-300
     means = by_unit(fit.weight[:, None] * fit.t)
-    kept = (copies * (1 - np.vecdot(means, fit.covariance @ means, axis=1) / variance)).sum(axis=1)
+    kept = (copies * (1 - (means * (fit.covariance @ means)).sum(axis=1) / variance)).sum(axis=1)
     freedom = np.maximum(kept, 1)[:, None]
     dispersion = (copies * by_unit(fit.score) ** 2 / variance).sum(axis=1, keepdims=True) / freedom
     sizes = by_unit(exposure) ** 2 / variance

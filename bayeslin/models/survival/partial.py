@@ -243,8 +243,8 @@ class CoxEstimate(BoundEstimate):
         centred, score = _centred(risks, x, means := risks.mean(x)), sets.seen - expected
         information = outer_sum(centred * (sets.w * expected), centred)
         self.density.penalty.add_information(around.mean, information)
-        rest = risks.residuals(x, means) - centred * score
-        t, rest, weight, residual = map(sets.unsorted, (centred, rest, expected, score))
+        left = risks.residuals(x, means) - centred * score
+        t, rest, weight, residual = map(sets.unsorted, (centred, left, expected, score))
         gradient = self.space.locate(targets).gradient(around.mean)
         return Linearised(
             t.swapaxes(0, 1),
