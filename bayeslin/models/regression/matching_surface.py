@@ -18,6 +18,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Derivatives
+from bayeslin.families.censored import Censored
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import invertible
 from bayeslin.models.regression.density import Density
@@ -66,6 +67,11 @@ class Penalised:
                 )
                 growth = np.vecdot((high - low) / (2 * _STEP), at.spread * density.w)
                 surface.tilt[:, j] = -growth * (p - 1) / (2 * p)
+                if isinstance(density.family, Censored):
+                    # With rare events F counts the expected ones. At a fixed sigma, the penalty
+                    # would raise that count by shrinking sigma, and this slope undoes that.
+                    rare = growth / 2 + np.vecdot(at.weight, at.spread * density.w)
+                    surface.tilt[:, j] = np.fmax(surface.tilt[:, j], rare)
         return surface
 
     def take(self, members: Ints | Mask) -> Self:

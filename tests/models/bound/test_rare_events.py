@@ -52,3 +52,11 @@ def test_an_arm_without_events_has_jeffreys_interval_for_two_rates(events):
     expected = np.log(odds * exposure[1] / exposure[0])
     assert exponential.loc["t"].tolist() == pytest.approx(expected, abs=0.1)
     assert np.isfinite(weibull.loc["t"]).all()
+
+
+def test_many_censored_rows_do_not_shrink_a_time_ratio():
+    """Rare events are Poisson counts, and only their times say anything of sigma."""
+    times = np.r_[(np.arange(12) + 0.5) / 12, np.ones(988), (np.arange(4) + 0.5) / 4, np.ones(996)]
+    data = pd.DataFrame({"t": np.arange(2000) // 1000, "time": times, "e": times < 1})
+    found = bl.Model("time | event(e) ~ t", data, family="weibull").intervals().loc["t"]
+    assert found["estimate"] == pytest.approx(np.log(12.5 / 4.5), rel=0.15)
