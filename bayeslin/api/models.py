@@ -38,8 +38,9 @@ class Model(Displayed):
     """A Bayesian regression: generalised linear, or partially linear with `s(z)` terms.
 
     Args:
-        formula: Such as `"y ~ x + C(group) + s(age) + offset(log(t))"`, or
-            `"successes | trials(n) ~ dose"`.
+        formula: Such as `"y ~ x + C(group) + s(age) + offset(log(t))"`,
+            `"successes | trials(n) ~ dose"`, `"time | event(status) ~ arm"`,
+            `"y ~ x + (1 | site)"` for random effects, or `"y ~ x | firm"` for absorbed ones.
         data: A pandas or Polars frame, or the path of a table. Rows with a blank in a used
             column are left out and counted.
         family: `gaussian`, `binomial`, `poisson`, `negative_binomial`, `exponential`, `gamma`,
