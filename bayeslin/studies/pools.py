@@ -44,6 +44,9 @@ def local_pool(jobs: Sequence[Job], n_jobs: int, most: int, stack: ExitStack) ->
     one_thread = dict.fromkeys(ParallelBackendBase.MAX_NUM_THREADS_VARS, "1")
     executor = ProcessPoolExecutor(processes, env=one_thread, **start)
     stack.callback(executor.shutdown, kill_workers=True)
+    # loky replaces a worker whose memory has grown, as it does on loading PyMC. No work is lost.
+    stack.enter_context(warnings.catch_warnings())
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
 
     class OwnWorkers(ParallelBackendBase):
         """joblib's usual workers are shared: giving them the jobs, or ending them, breaks a
