@@ -1,6 +1,7 @@
 """The log posterior under a `Bound` family, which must see all its rows at once."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.families import Derivatives, Family
 from bayeslin.families.bound import Bound
 from bayeslin.models.regression.columns import Columns
-from bayeslin.models.regression.density import CACHE, FLOAT32_ERROR, Density
+from bayeslin.models.regression.density import CACHE, FLOAT32_ERROR, Density, add_mirrored
 from bayeslin.models.regression.penalty import Penalty
 from bayeslin.models.regression.sample import Sample, take
 
@@ -86,15 +87,8 @@ class BoundDensity(Density):
         t = columns.t32 if dtype is np.float32 else columns.t
         centres, moves = self.predictor(bases).astype(dtype), steps[:, :p].astype(dtype)
         s = bases[:, None, None, p:] + np.array([steps[:, p:], -steps[:, p:]])
-        out, count = np.empty((len(bases), 2, len(steps))), max(CACHE // (2 * columns.n), 1)
-        for j in range(0, len(steps), count):
-            some = slice(j, j + count)
-            shift = moves[some] @ t
-            eta = np.empty((2, *shift.shape), dtype)
-            for k, centre in enumerate(centres):
-                np.add(centre, shift, out=eta[0])
-                np.subtract(centre, shift, out=eta[1])
-                out[k, :, some] = family.log_likelihood(y, w, eta, s[k, :, some])
+        out, count = np.zeros((len(bases), 2, len(steps))), max(CACHE // (2 * columns.n), 1)
+        add_mirrored(out, partial(family.log_likelihood, y, w), centres, moves, t, s, count)
         return out
 
 

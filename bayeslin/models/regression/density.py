@@ -1,7 +1,8 @@
 """The log posterior of a batch of data sets, with its derivatives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Self
 
@@ -244,14 +245,7 @@ class Density(LogDensity):
                 x, ys, ws, centres = x.take(used, 1), ys[used], ws[used], centres.take(used, 1)
             ys, ws, centres = ys.astype(dtype), ws.astype(dtype), centres.astype(dtype)
             count = max(CACHE // (2 * len(ys)), p)
-            for j in range(0, len(steps), count):
-                some = slice(j, j + count)
-                shift = moves[some] @ x
-                eta = np.empty((2, *shift.shape), dtype)
-                for k, centre in enumerate(centres):
-                    np.add(centre, shift, out=eta[0])
-                    np.subtract(centre, shift, out=eta[1])
-                    out[k, :, some] += family.log_likelihood(ys, ws, eta, s[k, :, some])
+            add_mirrored(out, partial(family.log_likelihood, ys, ws), centres, moves, x, s, count)
         return out
 
     def log_jeffreys(self, theta: Floats, w: Floats) -> Floats:
@@ -276,3 +270,23 @@ class Density(LogDensity):
 
 def _slices(total: int, length: int) -> list[slice]:
     return [slice(i, i + length) for i in range(0, total, length)]
+
+
+def add_mirrored(
+    out: Floats,
+    log_likelihood: Callable[[Floats, Floats], Floats],
+    centres: Floats,
+    moves: Floats,
+    t: Floats,
+    s: Floats,
+    count: int,
+) -> None:
+    """Add to (K, 2, H) `out` the values at centres[k] +- moves[h] @ t, `count` moves at a time."""
+    for j in range(0, len(moves), count):
+        some = slice(j, j + count)
+        shift = moves[some] @ t
+        eta = np.empty((2, *shift.shape), moves.dtype)
+        for k, centre in enumerate(centres):
+            np.add(centre, shift, out=eta[0])
+            np.subtract(centre, shift, out=eta[1])
+            out[k, :, some] += log_likelihood(eta, s[k, :, some])
