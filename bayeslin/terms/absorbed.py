@@ -5,7 +5,7 @@ is taken out by its means. The others' equations, with that one eliminated, are 
 gradients, so that a step costs a few passes over the rows however many levels there are.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -27,7 +27,10 @@ _ROUNDING = 1e-27
 _STEPS = 20_000
 _NULL = 1e-10
 """An eigenvalue below this, with each level scaled by its weight, is a redundant effect."""
-_SAFE_EXPONENT = 300.0
+SAFE_EXPONENT = 300.0
+"""Exponentials of less than this can be multiplied in pairs, and summed, without overflow."""
+_CELLS_A_ROW = 3
+"""A pass over a two-way table with up to this many cells for each row beats one over the rows."""
 _ENTRIES = 2**22
 _FEW = 4
 """Up to this many arrays are summed in turn, which saves a sparse product's set-up and copy."""
@@ -55,9 +58,10 @@ class Factor:
 
     @cached_property
     def indicator(self) -> sparse.csc_array:
-        """(levels, rows)."""
+        """(levels, rows). In single precision, so that a product keeps that of its values."""
         n = len(self.codes)
-        return sparse.csc_array((np.ones(n), self.codes, np.arange(n + 1)), (self.size, n))
+        ones = np.ones(n, np.float32)
+        return sparse.csc_array((ones, self.codes, np.arange(n + 1)), (self.size, n))
 
     @cached_property
     def runs(self) -> tuple[Ints, Ints]:
@@ -82,7 +86,7 @@ class Factor:
 
     def log_total(self, eta: Floats, w: Floats) -> Floats:
         """The log of each level's sum of w exp(eta)."""
-        if eta.max() < _SAFE_EXPONENT > -eta.min():
+        if eta.max() < SAFE_EXPONENT > -eta.min():
             return np.log(self.total(w * np.exp(eta)))
         (order, starts), terms = self.runs, eta + np.log(w)
         top = np.nan_to_num(np.maximum.reduceat(terms[..., order], starts, axis=-1), neginf=0)
@@ -109,6 +113,23 @@ class Factors:
     @property
     def other_levels(self) -> int:
         return sum(each.size for each in self.others)
+
+    @cached_property
+    def tabled(self) -> bool:
+        """Whether there are two factors, and rows for a fair share of their pairs of levels."""
+        cells = self.first.size * self.other_levels
+        return len(self.others) == 1 and cells <= _CELLS_A_ROW * len(self.first.codes)
+
+    def table(self, values: Floats) -> Floats:
+        """Their totals by the first factor's levels and the second's, on two last axes."""
+        return self._cells.total(values).reshape(*values.shape[:-1], self.first.size, -1)
+
+    @cached_property
+    def _cells(self) -> Factor:
+        first, second = self.members
+        return Factor(
+            first.codes.astype(np.intp) * second.size + second.codes, first.size * second.size
+        )
 
     def within(self, values: Floats, w: Floats) -> Floats:
         """The residuals of `values` from their weighted least-squares fit on all the effects."""
@@ -174,8 +195,8 @@ class Factors:
 
     def _solved(self, centred: Floats, w: Floats, tolerance: float) -> Floats:
         """The other factors' effects, joined, for values that the first has been taken from."""
-        first, weighted = self.first, centred * w
-        scale, own = reciprocal(self._totals(w)), reciprocal(first.total(w))
+        weighted, totals = centred * w, self._totals(w)
+        scale, equations = reciprocal(totals), self._equations(w, totals)
         residual = self._totals(weighted)
         solution, direction = np.zeros_like(residual), residual * scale
         size = np.vecdot(residual, direction)
@@ -183,9 +204,7 @@ class Factors:
         for _ in range(_STEPS):
             if not (going := size > goal).any():
                 return solution
-            moved = self._spread(direction) * w
-            moved -= w * first.by_row(first.total(moved) * own)
-            image = self._totals(moved)
+            image = equations(direction)
             curvature = np.vecdot(image, direction)
             going &= curvature > _ROUNDING * size
             length = (going * size * reciprocal(curvature))[..., None]
@@ -197,6 +216,20 @@ class Factors:
             f"The absorbed effects are not found in {_STEPS:,} steps, because few rows link their "
             "levels. Absorb fewer factors, or merge their levels."
         )
+
+    def _equations(self, w: Floats, totals: Floats) -> Callable[[Floats], Floats]:
+        """From the other factors' effects to their levels' totals, as the first's follow them."""
+        first, own = self.first, reciprocal(self.first.total(w))
+        if self.tabled:
+            table = self.table(w)
+            return lambda each: totals * each - np.vecmat(np.matvec(table, each) * own, table)
+
+        def by_rows(effects: Floats) -> Floats:
+            moved = self._spread(effects) * w
+            moved -= w * first.by_row(first.total(moved) * own)
+            return self._totals(moved)
+
+        return by_rows
 
     @cached_property
     def _indicator(self) -> sparse.csr_array:

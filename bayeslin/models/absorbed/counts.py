@@ -11,9 +11,9 @@ import numpy as np
 
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
-from bayeslin.families.records import take
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
-from bayeslin.terms.absorbed import Factor, reciprocal
+from bayeslin.models.regression.density import FLOAT32_ERROR
+from bayeslin.terms.absorbed import SAFE_EXPONENT, Factor, reciprocal
 
 _EXACT, _ROUGH = 1e-13, 1e-6
 """Pearson's statistic for the levels' totals, at which the effects count as found: where the
@@ -26,6 +26,11 @@ _STEP_TOLERANCE = 1e-6
 _MOST_SWEEPS = 20_000
 _ROUNDS = {_EXACT: 200, _ROUGH: 40}
 """Only points of negligible likelihood use these up, and theirs is then understated."""
+_TABLE_SWEEPS = 12
+"""Of a two-way table. Levels that are well linked need half as many."""
+_SINGLE_EXPONENT = 30.0
+"""Predictors that move less than this cannot overflow in single precision, nor bring to notice a
+row whose mean has underflowed there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,33 @@ class Counts(Likelihood):
         if self.factors.others:
             return np.vecdot(self.predictor(eta, _ROUGH), self.w * self.y)
         return np.vecdot(eta, self.w * self.y) + np.vecdot(self._gaps(0, eta), self.totals[0])
+
+    def rough(self, eta: Floats, with_mean: bool) -> tuple[Floats, Floats | None]:
+        eta = self.predictor(eta, _ROUGH)
+        return np.vecdot(eta, self.w * self.y), self._exp(eta) if with_mean else None
+
+    def moved(self, eta: Floats, t: Floats, steps: Floats, sloped: bool) -> tuple[Floats, Floats]:
+        """With one factor, a step multiplies each row's share of its level by a known growth."""
+        levels, (batch, count, p), (totals, *others) = self.factors.first, steps.shape, self.totals
+        single = totals.sum(axis=-1).max() * np.finfo(np.float32).eps < FLOAT32_ERROR
+        dtype, limit = (np.float32, _SINGLE_EXPONENT) if single else (np.float64, SAFE_EXPONENT)
+        # Rows come first here, which lets one sparse product sum them by level.
+        moves = None if others else t.T.astype(dtype) @ steps.reshape(-1, p).T.astype(dtype)
+        if moves is None or not moves.max() < limit > -moves.min():
+            return super().moved(eta, t, steps, sloped)
+        eta, counts = self.predictor(eta), self.w * self.y
+        shares = self.weight(self._exp(eta)) * levels.by_row(reciprocal(totals))
+        grown = np.exp(moves, out=moves).reshape(-1, batch, count)
+        grown *= shares.T.astype(dtype)[..., None]
+        sums = (levels.indicator @ moves).reshape(-1, batch, count)
+        sums[(totals == 0).T.repeat(batch // len(totals), axis=1)] = 1
+        pull = counts @ t.T
+        log = np.vecdot(eta, counts)[:, None] + np.matvec(steps, pull)
+        log -= (totals.astype(dtype)[:, None] @ np.log(sums).swapaxes(0, 1))[:, 0]
+        if not sloped:
+            return log, np.empty((batch, count, 0))
+        grown *= (totals.T.astype(dtype)[..., None] / sums).take(levels.codes, axis=0)
+        return log, pull[:, None] - (moves.T @ t.T.astype(dtype)).reshape(steps.shape)
 
     def mean(self, eta: Floats) -> Floats:
         return self._exp(self.predictor(eta))
@@ -70,6 +102,8 @@ class Counts(Likelihood):
         eta = eta + self.factors.first.by_row(self._gaps(0, eta))
         if not self.factors.others:
             return eta
+        if self.factors.tabled and self._scaled(eta, tolerance):
+            return eta
         active, part, last = np.arange(len(eta)), self, np.full(len(eta), np.inf)
         for _ in range(_ROUNDS[tolerance]):
             eta[active], misfit = part._swept(eta[active])
@@ -77,7 +111,7 @@ class Counts(Likelihood):
                 break
             if not going.all():
                 active, misfit, last = active[going], misfit[going], last[going]
-                part = part if len(part.live) == 1 else part._take(going)
+                part = part.take(going)
             if (misfit > _QUICK * last).any():
                 eta[active] = part._stepped(eta[active])
             last = misfit
@@ -94,9 +128,6 @@ class Counts(Likelihood):
             'Use model.intervals() or model.fit("fast").'
         )
 
-    def _take(self, members: np.ndarray) -> "Counts":
-        return Counts(self.factors, take(self.y, members), take(self.w, members))
-
     def _exp(self, eta: Floats) -> Floats:
         return np.where(self.live > 0, np.exp(eta), 0)
 
@@ -104,6 +135,22 @@ class Counts(Likelihood):
         """What to add to one factor's effects so that its levels have their observed totals."""
         total, fitted = self.totals[which], self.factors.members[which].log_total(eta, self.live)
         return np.where(total > 0, np.log(total) - fitted, 0)
+
+    def _scaled(self, eta: Floats, tolerance: float) -> bool:
+        """Whether a few sweeps over the two-way table find the effects. If so, they are added."""
+        table, (by_first, by_other) = self.factors.table(self.weight(self._exp(eta))), self.totals
+        fitted = table.sum(axis=-2)
+        for _ in range(_TABLE_SWEEPS):
+            other = by_other * reciprocal(fitted)
+            first = by_first * reciprocal(np.matvec(table, other))
+            fitted = np.vecmat(first, table)
+            # The next sweep would gain about this much, which must be well within the tolerance.
+            misfit = np.vecdot((fitted * other - by_other) ** 2, reciprocal(by_other))
+            if (misfit < _QUICK * tolerance).all():
+                for factor, growth in zip(self.factors.members, (first, other), strict=True):
+                    eta += factor.by_row(np.log(growth + (growth == 0)))
+                return True
+        return False
 
     def _swept(self, eta: Floats) -> tuple[Floats, Floats]:
         """Each factor fitted in turn, the largest last, and how far off their totals were."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import null_space
 
-from bayeslin.arrays import Floats, Ints, Mask, Precision
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import invertible
@@ -15,7 +15,7 @@ from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.models.regression.columns import Columns
-from bayeslin.models.regression.density import CACHE, Density
+from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import first_guess
 from bayeslin.models.regression.separation import undetermined
 from bayeslin.terms.absorbed import Factors
@@ -27,6 +27,9 @@ _RANK = 1e-9
 _FLOOR = 1e-12
 """Where the information is below this, per row, its determinant is rounding error."""
 _EDGE = 1e-15
+"""A chance is kept this far below one, so that its log odds are finite."""
+_BLOCK = 2**18
+"""Predictors evaluated at a time: enough to hide the calls' cost, few enough to stay in cache."""
 
 
 class WithinColumns(Columns):
@@ -102,28 +105,41 @@ class ProfiledDensity(Density):
         return np.where(sound, value, -np.inf), score, information
 
     def log_pairs(self, members: Ints, centres: Floats, steps: Floats, float32: Mask) -> Floats:
-        parts = zip(members, centres[:, None], steps, strict=True)
-        return np.concatenate([self.log_grid(*part) for part in parts])
+        return self._mirrored(members, centres, steps, sloped=False)[0]
+
+    def sloped_pairs(
+        self, members: Ints, centres: Floats, steps: Floats, float32: Mask
+    ) -> tuple[Floats, Floats]:
+        return self._mirrored(members, centres, steps, sloped=True)
+
+    def log_grid(self, member: int, bases: Floats, steps: Floats, float32: bool = False) -> Floats:
+        each = np.broadcast_to(steps, (len(bases), *steps.shape))
+        return self._mirrored(np.full(len(bases), member), bases, each, sloped=False)[0]
 
     def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
         return np.zeros(len(theta), bool)
 
-    def _likelihood_grid(
-        self, member: int, bases: Floats, steps: Floats, dtype: Precision
-    ) -> Floats:
-        likelihood, t = self.take(np.array([member])).likelihood, self.columns.t
-        middle = bases.mean(axis=0, keepdims=True)
-        start = self.index(middle)
-        if isinstance(likelihood, Counts) and self.factors.others:
-            # The effects then follow the coefficients to first order, which saves most sweeps.
-            start = likelihood.predictor(start)
-            t = self.factors.within(t, likelihood.weight(likelihood.mean(start)))
-        moves = (bases - middle)[:, None, None] + np.array([steps, -steps])
-        flat, count = moves.reshape(-1, len(t)), max(CACHE // self.columns.n, 1)
-        parts = [
-            likelihood.log(start + flat[i : i + count] @ t) for i in range(0, len(flat), count)
-        ]
-        return np.concatenate([np.empty(0), *parts]).reshape(moves.shape[:-1])
+    def _mirrored(
+        self, members: Ints, centres: Floats, steps: Floats, sloped: bool
+    ) -> tuple[Floats, Floats]:
+        """Members go several to a call, since a small problem's cost is mostly the calls'."""
+        (batch, pairs, p), t = steps.shape, self.columns.t
+        both = np.concatenate([steps, -steps], axis=1)
+        log, gradient = np.empty((batch, 2 * pairs)), np.empty((batch, 2 * pairs, p * sloped))
+        length = max(_BLOCK // self.columns.n, 1)
+        depth = max(length // max(2 * pairs, 1), 1)
+        for who in (slice(i, i + depth) for i in range(0, batch, depth)):
+            likelihood, eta = self.likelihood.take(members[who]), self.index(centres[who])
+            for which in (slice(j, j + length) for j in range(0, 2 * pairs, length)):
+                found = likelihood.moved(eta, t, both[who, which], sloped)
+                log[who, which], gradient[who, which] = found
+        if not self.penalty.flat:
+            penalty, points = self.penalty.take(members), centres + both.swapaxes(0, 1)
+            log += penalty.log(points).T
+            if sloped:
+                gradient += penalty.score(points).swapaxes(0, 1)
+        log[~np.isfinite(log)] = -np.inf
+        return log.reshape(batch, 2, pairs), gradient.reshape(batch, 2, pairs, p * sloped)
 
 
 def likelihood_of(binary: bool, factors: Factors, y: Floats, w: Floats) -> type[Likelihood]:

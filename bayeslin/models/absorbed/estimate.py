@@ -36,6 +36,15 @@ class WithinEstimate(Estimate):
 
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
+        if targets not in self._found:  # two of a study's intervals ask for it
+            self._found[targets] = self._widest(targets)
+        return self._found[targets]
+
+    @cached_property
+    def _found(self) -> dict[Targets, Jackknife]:
+        return {}
+
+    def _widest(self, targets: Targets) -> Jackknife:
         found = self._left_out(targets, self.peak.mean, self.omission, adjust=True)
         for factor in self.spec.absorption.factors.members if self.spec.n_clusters == 0 else ():
             if factor.codes is not self.spec.units:

@@ -11,7 +11,7 @@ from bayeslin.inference.nuts import Chains, run_nuts
 from bayeslin.inference.waiting import waiting
 from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
-from bayeslin.models.absorbed.sets import angles
+from bayeslin.models.absorbed.sets import angle_counts, angles
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.sampling import compiled, graph_data, through_python
 from bayeslin.models.regression.specification import Specification
@@ -46,7 +46,8 @@ def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dic
         used = Factor.of(factor.codes[live])
         data[f"level_{k}"], data[f"total_{k}"] = used.codes, used.total(counts)
     if not isinstance(likelihood, Counts):
-        data["angle"], data["angle_weight"] = angles(data["total_0"], used.total(exposure))
+        most = angle_counts(data["total_0"], used.total(exposure)).max()
+        data["angle"], data["angle_weight"] = np.transpose(list(angles(most)))
     return {name: np.array(value, order="C") for name, value in data.items()}
 
 

@@ -10,10 +10,10 @@ At each angle the rows are independent, with complex chances q = p exp(it) / (1 
 The conditional moments are theirs, averaged by the angles' shares of that chance.
 """
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,21 +22,47 @@ from bayeslin.families.links import expit, softplus
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
 from bayeslin.terms.absorbed import Factor, reciprocal
 
-_SDS, _SPARE = 8, 12
-"""Totals further from k than this many sds, and this many more, have a chance under 1e-13."""
-_NEGLIGIBLE = 1e-16
+
+class Accuracy(NamedTuple):
+    """Totals further from k than `sds` sds, and `spare` more, count as having no chance, and so do
+    angles whose terms are under `negligible`."""
+
+    sds: float
+    spare: float
+    negligible: float
+
+
+_EXACT = Accuracy(8, 12, 1e-16)
+"""Errs by under 1e-13 in a set's chance."""
+_ROUGH = Accuracy(5, 4, 1e-5)
+"""Errs by about 1e-5, which no draw's weight would show."""
 _CENTRED = 0.3
 """The expected total is brought this near to k, in its sds or, if those are smaller, in events."""
 _ROUNDS = 100
+"""Halving alone would by then have closed any bracket."""
 
 
-def angles(events: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """Those from zero to below pi, and their weights. The rest are their mirror images."""
+def angle_counts(events: Floats, sizes: Floats, accuracy: Accuracy = _EXACT) -> Floats:
+    """J for each set. It is odd, because at pi a chance of one half has no logarithm."""
     sd = np.sqrt(events * (sizes - events) * reciprocal(sizes))
-    needed = np.minimum(np.maximum(events, sizes - events) + 1, _SDS * sd + _SPARE).max()
-    half = np.arange(math.ceil(needed) // 2 + 1)
-    count = 2 * len(half) - 1  # odd, because at pi a chance of one half has no logarithm
-    return 2 * np.pi * half / count, (2 - (half == 0)) / count
+    needed = np.minimum(np.maximum(events, sizes - events) + 1, accuracy.sds * sd + accuracy.spare)
+    return np.ceil(needed) // 2 * 2 + 1
+
+
+def angles(counts: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Those from zero to below pi, and their weights. The rest are their mirror images."""
+    for j in range(int(counts.max()) // 2 + 1):
+        weight = (1 + (j > 0)) * (2 * j < counts) / counts
+        yield 2 * np.pi * j * (weight > 0) / counts, weight
+
+
+class Term(NamedTuple):
+    """What one angle contributes."""
+
+    share: Floats
+    """By set: its part of the chance of the total."""
+    q: Floats
+    """By row: the complex chances, if they were asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +82,13 @@ class Sets(Likelihood):
         return np.round(self.sets.total(self.w))
 
     def log(self, eta: Floats) -> Floats:
-        eta = self.centred(eta)
-        return self._log(eta, _chance(self._terms(expit(eta))))
+        return self._moments(eta, _EXACT, with_mean=False)[0]
 
     def mean(self, eta: Floats) -> Floats:
-        p = expit(self.centred(eta))
-        terms = list(self._terms(p))
-        chance = _chance(terms)
-        parts = (self.sets.by_row(term / chance) * _turned(p, turn) for turn, term in terms)
-        return np.clip(sum(part.real for part in parts), 0, 1)
+        return np.asarray(self._moments(eta, _EXACT, with_mean=True)[1])
+
+    def rough(self, eta: Floats, with_mean: bool) -> tuple[Floats, Floats | None]:
+        return self._moments(eta, _ROUGH, with_mean)
 
     def weight(self, mean: Floats) -> Floats:
         return self.stretched(self.w * mean * (1 - mean))
@@ -78,28 +102,26 @@ class Sets(Likelihood):
     def at(self, eta: Floats, t: Floats) -> Local:
         sets, w, eta = self.sets, self.w, self.centred(eta)
         p = expit(eta)
-        terms = list(self._terms(p))
-        chance = _chance(terms)
-        shares = [(turn, term / chance) for turn, term in terms]
+        terms = list(self._terms(p, _EXACT, with_rows=True))
+        chance = sum(term.share.real for term in terms)
+        shares = [Term(share / chance, q) for share, q in terms]
         mean, variance, gaps = np.zeros_like(p), np.zeros_like(p), []
-        for turn, share in shares:
-            q = _turned(p, turn)
+        for share, q in shares:
             part = sets.by_row(share) * q
             mean += part.real
             variance += (part * (1 - q)).real
             gaps.append(sets.total((w * (q - p))[:, None] * t))
         centre = sets.total((w * (mean - p))[:, None] * t)
         information = (t * (w * variance)[:, None]) @ t.T
-        for (_, share), gap in zip(shares, gaps, strict=True):
+        for (share, _), gap in zip(shares, gaps, strict=True):
             gap -= centre
             information += ((gap * share[:, None]) @ gap.mT).real
 
         def skew(inverse: Floats) -> Floats:
             """Half the third cumulant of the score, contracted with `inverse`."""
             leverage, out = (inverse @ t * t).sum(axis=1), np.zeros(inverse.shape[:2])
-            for (turn, share), gap in zip(shares, gaps, strict=True):
-                q, pull = _turned(p, turn), inverse @ gap
-                spread = w * q * (1 - q)
+            for (share, q), gap in zip(shares, gaps, strict=True):
+                pull, spread = inverse @ gap, w * q * (1 - q)
                 square = sets.total(spread * leverage) + (gap * pull).sum(axis=1)
                 lean = (1 - 2 * q) * leverage + 2 * (sets.by_row(pull) * t).sum(axis=1)
                 out += (sets.by_row(share) * spread * lean).real @ t.T
@@ -131,26 +153,39 @@ class Sets(Likelihood):
         independent = np.vecdot(eta, self.w * self.y) - np.vecdot(softplus(eta), self.w)
         return independent - np.log(chance).sum(axis=-1)
 
-    def _terms(self, p: Floats) -> Iterator[tuple[complex, Floats]]:
-        """exp(it) for each angle, and its term in each set's chance, until those vanish."""
-        sets, (order, starts) = self.sets, self.sets.runs
-        ordered = (p * self.w)[..., order] if self.w.max() <= 1 else None
-        spaced = angles(self.events, self.sizes)
-        for angle, weight in zip(*spaced, strict=True):
-            turn = complex(np.exp(1j * angle))
-            if ordered is None:
-                product = np.exp(sets.total(self.w * np.log(1 + p * (turn - 1))))
-            else:  # several times faster than logarithms
-                product = np.multiply.reduceat(1 + ordered * (turn - 1), starts, axis=-1)
-            product *= np.exp(-1j * angle * self.events) * weight * (self.sizes > 0)
-            yield turn, product + (angle == 0) * (self.sizes == 0)
-            if not (np.abs(product) > _NEGLIGIBLE * weight).any():
+    def _moments(
+        self, eta: Floats, accuracy: Accuracy, with_mean: bool
+    ) -> tuple[Floats, Floats | None]:
+        eta = self.centred(eta)
+        chance, mean = np.zeros((len(eta), self.sets.size)), np.zeros(eta.shape)
+        for share, q in self._terms(expit(eta), accuracy, with_mean):
+            chance += share.real
+            if with_mean:
+                mean += (self.sets.by_row(share) * q).real
+        log = self._log(eta, chance)
+        return log, np.clip(mean / self.sets.by_row(chance), 0, 1) if with_mean else None
+
+    def _terms(self, p: Floats, accuracy: Accuracy, with_rows: bool) -> Iterator[Term]:
+        """For each angle, until they vanish. Each set has its own angles, so that large and small
+        sets are done after about as many."""
+        sets, (order, starts), w, events = self.sets, self.sets.runs, self.w, self.events
+        if (events == events[0]).all():  # as in a study, whose replicates can then share angles
+            events = events[:1]
+        spaced = angles(angle_counts(events, self.sizes, accuracy))
+        yield Term(next(spaced)[1] * np.ones((len(p), 1)), p)
+        for angle, weight in spaced:
+            turn = sets.by_row(np.exp(1j * angle))
+            factors = 1 + p * (turn - 1)
+            if w.max() <= 1:  # several times faster than logarithms
+                ordered = np.where(w > 0, factors, 1).take(order, axis=-1)
+                product = np.multiply.reduceat(ordered, starts, axis=-1) / np.exp(
+                    1j * angle * events
+                )
+            else:  # NumPy's complex logarithm is far slower than its two real parts
+                size, phase = np.log(np.abs(factors)), np.angle(factors)
+                product = np.exp(
+                    sets.total(w * size) + 1j * (sets.total(w * phase) - angle * events)
+                )
+            yield Term(product * weight, p * turn / factors if with_rows else p)
+            if not (np.abs(product) * (weight > 0) > accuracy.negligible).any():
                 return
-
-
-def _turned(p: Floats, turn: complex) -> Floats:
-    return p * turn / (1 + p * (turn - 1))
-
-
-def _chance(terms: Iterable[tuple[complex, Floats]]) -> Floats:
-    return np.asarray(sum(term.real for _, term in terms))
