@@ -59,7 +59,7 @@ class Penalised:
         surface = cls.plain(density, theta)
         anchor, p = surface.anchor, density.columns.p
         if anchor.size:
-            at = Point(surface, theta)
+            at = surface.at(theta)
             for j, step in enumerate(_STEP * np.eye(anchor.shape[1])):
                 low, high = (
                     density.family.expected_information(at.eta, anchor + move)
@@ -78,8 +78,11 @@ class Penalised:
         parts = {"anchor": self.anchor[members], "tilt": self.tilt[members]}
         return replace(self, density=self.density.take(members), **parts)
 
+    def at(self, theta: Floats) -> "Point":
+        return Point(self, theta)
+
     def evaluate(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
-        return Point(self, theta).evaluate()
+        return self.at(theta).evaluate()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,10 @@ class Point:
     @property
     def density(self) -> Density:
         return self.surface.density
+
+    @property
+    def anchor(self) -> Floats:
+        return self.surface.anchor
 
     @property
     def has_determinant(self) -> bool:
@@ -109,16 +116,16 @@ class Point:
     @cached_property
     def weight(self) -> Floats:
         """Each row's expected information, per unit of `density.w`."""
-        return self.density.family.expected_information(self.eta, self.surface.anchor)
+        return self.density.family.expected_information(self.eta, self.anchor)
 
     @cached_property
     def _step(self) -> Floats | float:
         family = self.density.family
-        return _STEP * (family.unit(self.surface.anchor) if family.recedes else self.weight**-0.5)
+        return _STEP * (family.unit(self.anchor) if family.recedes else self.weight**-0.5)
 
     @cached_property
     def expected(self) -> Differences:
-        family, anchor = self.density.family, self.surface.anchor
+        family, anchor = self.density.family, self.anchor
         low, high = (
             family.expected_information(self.eta + move, anchor)
             for move in (-self._step, self._step)
@@ -172,6 +179,16 @@ class Point:
     def covariance(self) -> Floats:
         return self.fisher_inverse if self.canonical else np.linalg.inv(self.information)
 
+    @property
+    def coefficient_covariance(self) -> Floats:
+        """As the first-order terms should take it."""
+        p = self.density.columns.p
+        return self.covariance[:, :p, :p]
+
+    def along(self, direction: Floats) -> Floats:
+        """The move in the coefficients by which each `direction` changes F."""
+        return direction[..., : self.density.columns.p]
+
     @cached_property
     def score(self) -> Floats:
         """The surface's gradient."""
@@ -193,7 +210,10 @@ class Point:
             value += log_determinant(cholesky(self.fisher))
             value[~(np.abs(condition) < _CONDITION)] = -np.inf
             weight, slope, curve = self.expected
-            firmness = np.fmax(slope * (slope / weight) - curve, 0) * self.spread / 2
-            information = {**rows.information, (0, 0): rows.information[0, 0] + firmness}
-            rows = Derivatives(rows.score, information)
+            rows = self.firmed(np.fmax(slope * (slope / weight) - curve, 0) * self.spread / 2)
         return value, self.score, density.derivatives(self.theta, rows)[1]
+
+    def firmed(self, firmness: Floats) -> Derivatives:
+        """`rows`, with this much more curvature in each predictor."""
+        score, information = self.rows
+        return Derivatives(score, {**information, (0, 0): information[0, 0] + firmness})

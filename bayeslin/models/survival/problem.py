@@ -7,7 +7,7 @@ from typing import override
 
 import numpy as np
 
-from bayeslin.arrays import Floats
+from bayeslin.arrays import Floats, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.fitting import Fits
 from bayeslin.models.bound.estimates import BoundEstimate
@@ -15,12 +15,16 @@ from bayeslin.models.bound.fit import BoundFit
 from bayeslin.models.bound.problem import BoundRegression, Group
 from bayeslin.models.bound.trends import drifting
 from bayeslin.models.problem import Description
+from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.matching_surface import Penalised
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.separation import flat_directions
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.survival.fit import CoxFit, LifetimeFit
+from bayeslin.models.survival.matching import CensoredPoint, CensoredSurface
 from bayeslin.models.survival.partial import CoxEstimate
 from bayeslin.models.survival.proportionality import hazard_trends
+from bayeslin.targets import Targets
 
 
 def _events(sample: Sample) -> Floats:
@@ -36,6 +40,18 @@ class CensoredEstimate(BoundEstimate):
         if any(each not in spec.prior.parameters for each in spec.family.free):
             return _events(self.sample) - self.space.columns.p + len(spec.prior.coefficients)
         return super().freedom
+
+    @override
+    def surface(self, density: Density, theta: Floats) -> Penalised:
+        return (CensoredSurface if density.family.free else Penalised).around(density, theta)
+
+    @override
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        least = super().least_widening(targets, level)
+        if self.penalised and isinstance(at := self.penalised.at, CensoredPoint):
+            return np.maximum(least, at.shortfall[:, None])
+        return least
 
 
 @dataclass(frozen=True, eq=False)
