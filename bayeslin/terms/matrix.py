@@ -12,6 +12,22 @@ from bayeslin.data import Design
 from bayeslin.terms.smooth import Smooth
 
 
+class Runs:
+    """The rows, grouped by their value of one variable."""
+
+    def __init__(self, values: Floats) -> None:
+        self.codes: Ints = np.unique(values, return_inverse=True)[1]
+        self._order = np.argsort(self.codes, kind="stable")
+        self._starts = np.flatnonzero(np.diff(self.codes[self._order], prepend=-1))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def sums(self, values: Floats) -> Floats:
+        """Over each group, along the last axis."""
+        return np.add.reduceat(values.take(self._order, -1), self._starts, axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class ModelMatrix:
     """The linear columns, then every smooth's whole basis. A fit uses some of them."""
@@ -31,6 +47,11 @@ class ModelMatrix:
     def names(self) -> tuple[str, ...]:
         terms = (f"{s.label}[{k + 1}]" for s in self.smooths for k in range(s.basis.size))
         return (*self.design.names, *terms)
+
+    @cached_property
+    def runs(self) -> tuple[Runs, ...]:
+        """Of each smooth's variable."""
+        return tuple(Runs(term.values) for term in self.design.smooths)
 
     def user_columns(
         self, index: Ints, x: Floats | None = None, z: tuple[Floats, ...] | None = None

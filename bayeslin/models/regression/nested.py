@@ -1,7 +1,6 @@
 """Fits at every size of one smooth, from a single factorisation."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -11,14 +10,10 @@ from bayeslin.inference.newton import maximise
 from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.regression.ties import Ties
 
 JITTER = 1e-11
 """Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
-_TIED, _SPARE = 0.75, 10
-"""Ties are looked into if at most this share of z's values are distinct, and a smooth at its
-largest leaves this many degrees of freedom between them."""
-_BEYOND_CHANCE = 3.0
-"""In standard deviations of a mean square."""
 _REPEATED = 0.5
 """A column with less than this share of its residual variance within ties is repeated in them."""
 
@@ -121,17 +116,24 @@ def nested_fits(
     reach = space.columns.t[last].T ** 2
     inflation: Floats = np.ones((1, loadings.shape[1]))
     shared: Floats = np.ones(1)
-    ties = _Ties.of(spec.design.smooths[which].values, top, spec.n_obs)
+    dispersion = np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200)
+    ties = Ties.of(spec, which, top)
     if ties or not spec.family.flat_information:
         columns = space.columns.t[order]
-        own, leverage = loadings @ whiten @ columns, _leverage(working, columns, whiten[:, first:])
+        leverage = _leverage(working, columns, whiten[:, first:])
         if not spec.family.flat_information:
-            inflation = _inflation(working, own, leverage)
+            inflation = _inflation(working, loadings @ whiten @ columns, leverage)
     if ties:
-        residual = working.residual - np.vecmat(explained, whiten) @ columns
-        shared = ties.excess(residual[:, None], working.w, freedom)[0][:, 0]
+        size = ties.judged_at(working.w)
+        kept, spare = np.arange(len(order)) < first + size[:, None], working.rows - first - size
+        residual = working.residual - np.vecmat(explained - effects * ~kept, whiten) @ columns
+        noise, _ = ties.noise(residual[:, None], working.w, spare, size, leverage)
+        shared = np.maximum(noise[:, 0] / dispersion, 1)
         # A target that varies within ties gains from any term that absorbs what they share.
-        excess, within = ties.excess(own, working.w, freedom, leverage)
+        own = loadings * kept[:, None]
+        own /= np.vecdot(own, own)[..., None] + 1e-300
+        noise, within = ties.noise(own @ whiten @ columns, working.w, spare, size, leverage)
+        excess = noise * np.vecdot(loadings, loadings) * freedom[:, None]
         inflation = np.maximum(inflation, np.where(within < _REPEATED, excess, 1))
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
@@ -140,50 +142,10 @@ def nested_fits(
         effects=effects[:, first:],
         unevenness=(working.w * working.pearson) @ reach / (working.w @ reach + 1e-300),
         inflation=inflation,
-        dispersion=np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200),
+        dispersion=dispersion,
         freedom=freedom,
         shared=shared,
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Ties:
-    """Rows with one value of z, such as a subject's visits, can share noise. Judged against the
-    noise of single rows, it would pass for signal at every frequency."""
-
-    order: Ints
-    starts: Ints
-    top: int
-
-    @classmethod
-    def of(cls, z: Floats, top: int, rows: int) -> Self | None:
-        """`rows` counts a weighted row as that many."""
-        order = np.argsort(z, kind="stable")
-        starts = np.flatnonzero(np.diff(z[order], prepend=-np.inf))
-        return cls(order, starts, top) if top + _SPARE < len(starts) <= _TIED * rows else None
-
-    def excess(
-        self, residual: Floats, w: Floats, freedom: Floats, leverage: Floats | None = None
-    ) -> tuple[Floats, Floats]:
-        """For (batch, columns, rows) residuals: the mean square between ties over the overall one,
-        or 1 where chance explains it; and the share of their sum of squares that lies within.
-
-        `leverage` is given if the weights are not the residuals' precisions: see `_inflation`.
-        """
-        weighted = residual * w[:, None]
-        mass, total = self._sums(w[:, None]), np.vecdot(weighted, residual) + 1e-300
-        squares = (self._sums(weighted) / (mass + 1e-300)) ** 2
-        between = np.vecdot(squares, mass) / total
-        spare = np.maximum((mass > 0).sum(axis=-1) - 1 - self.top, 1)
-        ratio = between * freedom[:, None] / spare
-        beyond = (ratio > 1 + _BEYOND_CHANCE * np.sqrt(2 / spare)) & (spare >= _SPARE)
-        if leverage is not None:
-            heavy = squares.sum(axis=-1) * np.vecdot(mass, self._sums(leverage[:, None]))
-            ratio = np.maximum(ratio, heavy / total * freedom[:, None] / spare)
-        return np.where(beyond, ratio, 1), 1 - between
-
-    def _sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values.take(self.order, -1), self.starts, axis=-1)
 
 
 def _leverage(working: Working, columns: Floats, whiten: Floats) -> Floats:

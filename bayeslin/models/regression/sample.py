@@ -54,6 +54,8 @@ class Sample:
     """(n,): sampling weights, which average one over the user's rows."""
     seen: Mask | None = None
     """Like `y`, and false where that is only a limit."""
+    tied: int | None = None
+    """The smooth whose ties were resampled, in place of clusters."""
 
     @classmethod
     def of(cls, design: Design) -> Self:

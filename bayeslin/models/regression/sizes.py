@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.cutoff import select, select_path
 from bayeslin.errors import InputError
 from bayeslin.inference.gaussian import cholesky
@@ -19,6 +19,7 @@ from bayeslin.models.regression.nested import (
 )
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.regression.ties import CLEAR, Ties, ties_among
 
 MANY = 5
 """With this many smooths, each stays linear unless BIC objects."""
@@ -140,6 +141,17 @@ def overdispersion(spec: Specification) -> float:
         unmodelled = 1 if spec.family.parameters else fits.dispersion[0]
         largest = max(largest, float(unmodelled * fits.shared[0]))
     return largest
+
+
+@numerical
+def shared_noise(spec: Specification, sizes: tuple[int, ...]) -> Ties | None:
+    """The ties whose rows most clearly share noise in the user's data, if any clearly do."""
+    if not (candidates := ties_among(spec, index_of(spec, sizes))):
+        return None
+    working = linearise(spec, spec.sample, list(sizes))
+    weight = working.w / np.maximum(copies := working.frequency, 1)
+    found = [each.evidence(working.residual * weight, weight, copies) for each in candidates]
+    return candidates[int(np.argmax(found))] if np.max(found) > CLEAR else None
 
 
 def size_by(rule: str, spec: Specification, fits: Nested, rows: Floats) -> Ints:

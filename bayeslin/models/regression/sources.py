@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -20,7 +20,7 @@ from bayeslin.models.regression.estimate import estimate
 from bayeslin.models.regression.nested import index_of
 from bayeslin.models.regression.posterior import Posterior, posteriors
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sizes import Layout, Sizing, layouts, overdispersion
+from bayeslin.models.regression.sizes import Layout, Sizing, layouts, overdispersion, shared_noise
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 
@@ -96,10 +96,18 @@ def _with_frequencies(spec: Specification, counts: Ints) -> pd.DataFrame:
 class Resampled(RegressionSource):
     """Rows, or whole clusters, drawn with replacement, and within any strata."""
 
+    tied: int | None = field(default=None, kw_only=True)
+    """The smooth whose ties share noise, and so stand in for clusters."""
+
+    @property
+    def _clusters(self) -> Ints | None:
+        spec = self.spec
+        return spec.design.clusters if self.tied is None else spec.matrix.runs[self.tied].codes
+
     @cached_property
     def units(self) -> int:
         """How many rows or clusters there are to draw."""
-        return self.spec.n_clusters or self.spec.n_obs
+        return self.spec.n_obs if self._clusters is None else int(self._clusters.max()) + 1
 
     @cached_property
     def _strata(self) -> tuple[Ints, Ints, Ints]:
@@ -115,23 +123,23 @@ class Resampled(RegressionSource):
         if design.strata is not None:
             order, starts, ends = self._strata
             return np.bincount(order[rng.integers(starts, ends)], minlength=self.units)
-        if design.clusters is None and design.weights is not None:
+        if self._clusters is None and design.weights is not None:
             return rng.multinomial(self.units, design.weights / self.units)
         return np.bincount(rng.integers(self.units, size=self.units), minlength=self.units)
 
     def sample(self, rngs: Sequence[np.random.Generator]) -> Sample:
         counts = np.array([self._counts(rng) for rng in rngs], dtype=float)
-        own, clusters = self.spec.sample, self.spec.design.clusters
-        drawn = replace(own, size=len(rngs), resampled=True, hint=self.predictor)
+        own, clusters = self.spec.sample, self._clusters
+        drawn = replace(own, size=len(rngs), resampled=True, hint=self.predictor, tied=self.tied)
         if clusters is None:
             return replace(drawn, frequency=counts)
         return replace(drawn, frequency=counts[:, clusters] * own.frequency, repeats=counts)
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:
-        design, counts = self.spec.design, self._counts(rng)
-        if design.clusters is None and design.weights_column:
+        design, clusters, counts = self.spec.design, self._clusters, self._counts(rng)
+        if clusters is None and design.weights_column:
             return _with_frequencies(self.spec, counts)
-        repeats = counts if design.clusters is None else counts[design.clusters]
+        repeats = counts if clusters is None else counts[clusters]
         rows = np.repeat(np.arange(len(repeats)), repeats)
         table = design.table.iloc[rows].reset_index(drop=True)
         if design.clusters is not None:  # each copy of a cluster is a cluster of its own
@@ -199,7 +207,8 @@ def resample_truth(solution: Solution) -> Resampled:
         spec.targets.truth(np.append(coefficients, scales)),
     )
     values = np.where(np.isnan(estimates), otherwise, estimates)
-    return Resampled("resample", spec, values, spec.matrix.predictor(coefficients))
+    ties, predictor = shared_noise(spec, solution.layout.sizes), spec.matrix.predictor(coefficients)
+    return Resampled("resample", spec, values, predictor, tied=ties.which if ties else None)
 
 
 @numerical

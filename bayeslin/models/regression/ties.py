@@ -1,0 +1,122 @@
+"""Rows with one value of a smooth's z, such as a subject's visits, can share noise.
+
+Judged against the noise of single rows, it would pass for signal at every frequency, and a target
+that is repeated within the ties would seem far better known than it is.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Floats, Ints
+from bayeslin.inference.interfaces import Jackknife
+from bayeslin.intervals.jackknife import jackknife
+from bayeslin.intervals.linearised import Linearised, Units
+from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.specification import Specification
+from bayeslin.terms.matrix import Runs
+
+_TIED, _FEWEST = 0.75, 20
+"""Ties are looked into if at most this share of z's values are distinct, and at least this many."""
+_PER_TERM, _SPARE = 3, 3
+"""Ties for each term of the fit at which their noise is measured, and the fewest degrees of freedom
+between them that say anything of it."""
+_SUSPECT, CLEAR = 2.0, 3.0
+"""In standard deviations. A false alarm costs an interval little width, so it heeds the first. A
+size, a warning and a study wait for the second."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    which: int
+    """The smooth's place among the model's."""
+    terms: int
+    """How many of its terms are fitted."""
+    runs: Runs
+    frequency: Floats
+    """(1, n): the user's."""
+
+    @classmethod
+    def of(cls, spec: Specification, which: int, terms: int) -> Self | None:
+        runs = spec.matrix.runs[which]
+        if not _FEWEST <= len(runs) <= _TIED * spec.n_obs:
+            return None
+        return cls(which, terms, runs, spec.sample.frequency)
+
+    def judged_at(self, w: Floats) -> Ints:
+        """By member, the size at which `noise` is measured. With more terms the smooth would pass
+        through the heaviest ties, and hide what they share."""
+        return np.minimum(np.count_nonzero(self.runs.sums(w), axis=1) // _PER_TERM, self.terms)
+
+    def noise(
+        self, residual: Floats, w: Floats, freedom: Floats, size: Ints, leverage: Floats
+    ) -> tuple[Floats, Floats]:
+        """For (batch, columns, rows) residuals of a fit of `size` terms: the mean square between
+        ties, or 0 where chance explains it; and the share of their sum of squares that lies within.
+
+        What a tie shares does not shrink with its weight. So heavy ties have both more `leverage`
+        on the terms and larger residuals, and the mean square is averaged accordingly.
+        """
+        weighted, sums = residual * w[:, None], self.runs.sums
+        mass, total = sums(w[:, None]), np.vecdot(weighted, residual) + 1e-300
+        squares = (sums(weighted) / (mass + 1e-300)) ** 2
+        between = np.vecdot(squares, mass)
+        spare = np.maximum((mass > 0).sum(axis=-1) - 1 - size[:, None], 1)
+        ratio = between / total * freedom[:, None] / spare
+        beyond = (ratio > 1 + CLEAR * np.sqrt(2 / spare)) & (spare >= _SPARE)
+        heavy = squares.sum(axis=-1) * np.vecdot(mass, sums(leverage[:, None]))
+        return np.where(beyond, np.maximum(between, heavy) / spare, 0), 1 - between / total
+
+    def evidence(self, score: Floats, weight: Floats, copies: Floats) -> Floats:
+        """By member, in standard deviations: how far the scores of tied rows go together.
+
+        Only products of different rows count, so uneven noise does not pass for shared noise.
+        """
+        sums, squares = self.runs.sums, copies * score * score
+        rows, mass = sums(copies), sums(copies * weight) + 1e-300
+        own = sums(squares) / mass
+        crossed = (sums(copies * score) ** 2 / mass - own).sum(axis=1)
+        variance = 2 * (own**2 - sums(squares * score * score) / mass / mass).sum(axis=1)
+        count = np.count_nonzero(rows, axis=1)
+        fitted = (self.terms + 1) / count  # the share of the products that the smooth takes away
+        crossed += fitted * np.vecdot(own, 1 - 1 / np.maximum(rows, 1)) / (1 - fitted / 2)
+        found = crossed / np.sqrt(np.abs(variance * (1 - fitted)) + 1e-300)
+        return np.where(count > self.terms + _SPARE, found, 0)
+
+    def widened(self, rows: Jackknife, fit: Linearised, sample: Sample, adjust: bool) -> Jackknife:
+        """The jackknife by `rows`, or by ties where they share noise and it is the larger."""
+        if sample.resampled and sample.tied != self.which:
+            return rows  # a row's copies would pass for rows that share its noise
+        each = self.frequency
+        evidence = self.evidence(fit.score, fit.weight, (sample.frequency > 0) * each)
+        members = np.flatnonzero(evidence > _SUSPECT)
+        if not len(members):
+            return rows
+        some = fit.take(members)
+        some = replace(
+            some,
+            weight=some.weight * each,
+            score=some.score * each,
+            rest=None if some.rest is None else some.rest * each,
+            copies=None if sample.repeats is None else sample.repeats[members],
+        )
+        tied = jackknife(some, Units(self.runs.codes), adjust)
+        out = Jackknife(*(part.copy() for part in vars(rows).values()))
+        larger = tied.se > rows.se[members]
+        for mine, theirs in zip(vars(out).values(), vars(tied).values(), strict=True):
+            mine[members] = np.where(larger, theirs, mine[members])
+        return out
+
+
+def ties_among(spec: Specification, index: Ints) -> list[Ties]:
+    """Of each smooth, for a fit on these columns. None where the user has named the units."""
+    design = spec.design
+    named = (design.clusters, design.strata, design.sampling_weights)
+    if any(each is not None for each in named) or design.absorbed or design.groups:
+        return []
+    found = (
+        Ties.of(spec, which, int(np.ptp(index.searchsorted([s.start, s.start + s.basis.size]))))
+        for which, s in enumerate(spec.smooths)
+    )
+    return [each for each in found if each]
