@@ -103,11 +103,10 @@ class RiskSets:
         others = gather(sums - values, self.first)
         return whole + (others - whole) * self.fraction.astype(values.dtype)
 
-    def of_events(self, values: Floats) -> Floats:
-        """From rows to events: the mean over the events that are tied with each."""
-        sums = self.running(values := values * self.w)
-        tied = gather(sums, self.last) - gather(sums - values, self.first)
-        return tied / np.maximum(gather(self.ties, self.last), 1)
+    def at_own_event(self, values: Floats) -> Floats:
+        """From events to rows: the mean over the events tied with a row's own; zero if censored."""
+        sums = gather(self.placed(values, self.last), self.close)
+        return sums * (self.seen / np.maximum(self.ties, 1))
 
     def spread(self, values: Floats) -> Floats:
         """From events to rows, as the transpose of `totals`: the sum over a row's risk sets."""
@@ -192,14 +191,9 @@ class Risks:
         """Each row's share of the score, per unit of weight. Tied events must weigh the same."""
         sets = self.sets
         weights = weights * np.ones(sets.used.shape)
-
-        def at_own_event(values: Floats) -> Floats:
-            sums = gather(sets.placed(values, sets.last), sets.close)
-            return sums * (sets.seen / np.maximum(sets.ties, 1))
-
-        out = design * (at_own_event(weights) - self.expected(weights))
+        out = design * (sets.at_own_event(weights) - self.expected(weights))
         for column, mean in zip(out, means * weights, strict=True):
-            column += self.expected(mean) - at_own_event(mean)
+            column += self.expected(mean) - sets.at_own_event(mean)
         return out
 
 

@@ -7,7 +7,7 @@ first-order term, and that is taken as a shift of its probabilities.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self, cast, override
 
 import numpy as np
@@ -19,13 +19,14 @@ from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import invertible
-from bayeslin.intervals.expansion import expanded_table, probed
+from bayeslin.intervals.expansion import probed
 from bayeslin.intervals.jackknife import jackknife
-from bayeslin.intervals.linearised import CACHE, Linearised
-from bayeslin.intervals.profiles import Summit, climb, profile_table
+from bayeslin.intervals.linearised import Linearised
+from bayeslin.intervals.profiles import Summit, climb
+from bayeslin.intervals.tables import Series, marginal_table
 from bayeslin.models.bound.estimates import BoundEstimate, recast
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
+from bayeslin.models.regression.matching import tabulated
 from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.variational import Variational
@@ -33,10 +34,10 @@ from bayeslin.targets import Targets
 
 _PEAK = 1e-5
 """The gain, in log density, of a last step towards the peak."""
-_SHIFT = 1.0
+_SHIFT = 3.0
 """A first-order term is not believed past this many standard errors."""
-_LEVERAGE = 0.8
-"""Nor is a row's pull, past this leverage."""
+_LEVERAGE = 0.5
+"""Nor is what a fit hides of an event, past this leverage."""
 _RANK = 1e-11
 """A pivot of the information that is below this, per event, is rounding error."""
 
@@ -111,20 +112,30 @@ class Firth:
     def shift(self, peak: Gaussian, direction: Floats) -> Floats:
         """What the penalty leaves of each target's median bias, in standard errors, negated.
 
-        A high score now empties the later risk sets of high-risk rows, so it goes with low
-        information. That inflates the estimate in full through the other coefficients, and by half
-        through the target itself.
+        A row that outlasts its hazard lowers the score, and stays to add to the information. That
+        covariance inflates the estimate in full through the other coefficients, and by half through
+        the target itself. It is summed over events, as a row's information at its event times the
+        score that it had gathered by then. Residuals would understate it, as the fit shrinks them.
         """
-        risks = self.risks(peak.mean)
-        x = self.design(risks)
-        centred = _centred(risks, x, means := risks.mean(x))
-        leverage = risks.expected() * (centred * _times(peak.covariance, centred)).sum(axis=0)
-        scores = risks.residuals(x, means) / (1 - np.clip(leverage, 0, _LEVERAGE))  # as if left out
-        pulls = _times(peak.covariance, scores)
-        moves, own = _times(direction, x), _times(direction, scores)
-        whole = np.vecdot(moves, _covariation(risks, x, pulls))
-        alone = np.vecdot(moves, _covariation(risks, moves[None], own[None]))
-        return _SHIFT * np.tanh((whole - alone / 2).T / _SHIFT)
+        risks, covariance = self.risks(peak.mean), peak.covariance
+        sets, x = risks.sets, self.design(risks)
+        means = risks.mean(x)
+        apart = x * sets.seen - sets.at_own_event(means)
+        gathered = x * risks.expected() - risks.expected(means)
+        spread = sets.sorted(self.density.columns.variances(covariance))
+        leverage = risks.mean(spread) - (means * _times(covariance, means)).sum(axis=0)
+        weight = sets.w / (1 - np.clip(sets.at_own_event(leverage), 0, _LEVERAGE))
+        moves, whole = _times(direction, apart), (apart * _times(covariance, gathered)).sum(axis=0)
+        shift = np.vecdot(moves * (moves * _times(direction, gathered) / 2 - whole), weight)
+        return np.clip(shift.T, -_SHIFT, _SHIFT)
+
+    def series(self, peak: Gaussian, direction: Floats) -> Series:
+        """The penalty's own curvature counts towards the fourth derivative, where it has much the
+        same effect on the ends of an interval."""
+        bend = probed(self.score, peak.mean, direction, np.linalg.inv(peak.covariance))
+        third, fourth = bend.profiled(direction, peak.covariance)
+        error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
+        return Series(np.ones_like(third), third, fourth, self.shift(peak, direction), error)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
@@ -136,15 +147,6 @@ def _centred(risks: Risks, x: Floats, means: Floats) -> Floats:
     """Each row, less the mean of the risk sets that it was in."""
     expected = risks.expected()
     return np.where(expected > 0, x - risks.expected(means) / expected, 0)
-
-
-def _covariation(risks: Risks, x: Floats, pulls: Floats) -> Floats:
-    """Weights on the rows of x that sum to: each row's share of the information, times its pull."""
-    sets, means, typical = risks.sets, risks.mean(x), risks.mean(pulls)
-    own, excess = (x * pulls).sum(axis=0), sets.of_events(pulls) - typical
-    by_row = (x * risks.expected(excess) - pulls * risks.expected(means)).sum(axis=0)
-    by_event = (means * (excess - typical)).sum(axis=0) + risks.mean(own)
-    return sets.w * (by_row + own * risks.expected() - risks.expected(by_event))
 
 
 class CoxPosterior(Posterior):
@@ -185,29 +187,12 @@ class CoxEstimate(BoundEstimate):
     @override
     @numerical
     def matched(self, targets: Targets) -> Marginals:
-        firth, top, peak = Firth(self.density), self._summit.value, self.peak
-        located = self.space.locate(targets)
-        gradient = located.gradient(peak.mean)
-        response = gradient @ peak.covariance
-        se = np.sqrt(np.vecdot(response, gradient))[..., None]
-        direction, held = response / se, gradient / se
-        # The penalty's own curvature counts towards the fourth derivative, where it has much the
-        # same effect on the ends of an interval.
-        information = np.linalg.inv(peak.covariance)
-        bend = probed(firth.score, peak.mean, direction, information)
-        third, fourth = bend.profiled(direction, peak.covariance)
-        table = expanded_table(third, fourth, shift := firth.shift(peak, direction))
-        error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
-        found = np.isfinite(top)
-        members, which = np.nonzero(~(error <= NEAR_GAUSSIAN) & found[:, None] & (se[..., 0] > 0))
-        count = max(CACHE // self.density.columns.t.size, 1)
-        for i in range(0, len(members), count):
-            some = members[i : i + count]
-            pairs = some, which[i : i + count]
-            lanes = peak.mean[some], top[some], direction[pairs], held[pairs]
-            table[pairs] = profile_table(firth.take(some), *lanes, shift[pairs])
-        table[~found] = np.nan
-        return tabulated(located.value(peak.mean)[..., None] + table * se, response @ gradient.mT)
+        firth, peak, located = Firth(self.density), self.peak, self.space.locate(targets)
+        gradient, found = located.gradient(peak.mean), np.isfinite(self._summit.value)
+        series, entries = partial(firth.series, peak), self.density.columns.t.size
+        table = marginal_table(firth, peak, found, gradient, series, entries=entries)
+        covariance = gradient @ peak.covariance @ gradient.mT
+        return tabulated(located.value(peak.mean)[..., None] + table, covariance)
 
     @override
     @numerical

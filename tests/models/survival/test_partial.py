@@ -6,6 +6,7 @@ from bound_data import RIGHT, density_of, model_of, trial
 
 import bayeslin as bl
 from bayeslin.api.models import problem_of
+from bayeslin.families.records import Draw
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import fit_batch
 from bayeslin.models.survival.partial import Firth
@@ -44,3 +45,19 @@ def test_the_shift_removes_the_bias_that_many_covariates_bring():
     fits = fit_batch(problem.estimates(source.draw(rngs)[0], FIT), problem.targets, rngs, None, FIT)
     medians = fits.gathered(lambda each: each.matched(problem.targets)).quantile(0.5)
     assert abs((medians > 1).mean() - 0.5) < 0.05 + 3 * 0.5 / np.sqrt(count)
+
+
+def test_a_strong_effect_among_many_covariates_is_not_overstated_with_few_events():
+    """With Firth's penalty alone the estimate is too large in 0.67 of these data sets."""
+    rng, count = np.random.default_rng(1), 1000
+    noise = {f"z{j}": rng.normal(size=25) for j in range(5)}
+    treated = np.arange(25) % 2
+    times = rng.exponential(size=(count, 25)) / 8.0**treated
+    limit = np.quantile(times, 0.6)
+    draws = [Draw(np.minimum(each, limit), each < limit) for each in times]
+    table = {"treated": treated, "time": draws[0].y, "seen": draws[0].seen, **noise}
+    formula = " + ".join(["time | event(seen) ~ treated", *noise])
+    problem = problem_of(bl.Model(formula, table, family="cox", target="treated"))
+    ((_, estimates),) = problem.estimates(problem.spec.sample.with_draws(draws), FIT)
+    medians = estimates.matched(problem.targets).quantile(0.5)
+    assert abs((medians > np.log(8)).mean() - 0.5) < 0.02 + 3 * 0.5 / np.sqrt(count)
