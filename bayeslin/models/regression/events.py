@@ -1,0 +1,99 @@
+"""The least widening of an interval for counts or trials: for noise that the jackknife misses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bayeslin.arrays import Floats, Mask
+from bayeslin.data import Design
+from bayeslin.models.regression.jackknife import Deletion
+from bayeslin.models.regression.matching_surface import Point
+from bayeslin.targets import Targets
+
+ENOUGH_ROWS = 10
+"""With this many degrees of freedom, rows of trials can show their own spread to the jackknife."""
+_FEWEST_ROWS = 3
+"""With fewer degrees of freedom, a guard against unseen dispersion would make sound data's
+intervals 1.7 to 4 times as wide, on average."""
+OVERDISPERSED, _PLAINLY = 0.1, 0.01
+"""Pearson's p-values below which dispersion is allowed for, and a few rows are left out whole."""
+_FINE, _ALLOWANCE, _COARSEST = 0.2, 0.5, 0.75
+"""An estimate that one event moves by s standard errors gets `_ALLOWANCE` times s^2 more variance,
+counting s^2 from `_FINE` up to `_COARSEST`. That is from about three events an arm down to one.
+With less, the exact coverage of two arms' ratio or difference dips to 93.5% at some risks."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pearson:
+    """The test of whether rows vary more than their family allows, by member."""
+
+    dispersion: Callable[[], Floats]
+    """The statistic per degree of freedom. It is asked for only if it is needed."""
+    freedom: Floats
+    trials: bool
+    """Whether the rows are of trials, each of which can stand as a unit."""
+
+    @cached_property
+    def p_value(self) -> Floats:
+        return chdtrc(self.freedom, self.dispersion() * self.freedom)
+
+    @property
+    def whole(self) -> Mask:
+        """Where the jackknife leaves out rows of trials whole, and not trial by trial."""
+        return (self.freedom >= ENOUGH_ROWS) | (self.p_value < _PLAINLY)
+
+    @property
+    def pooled(self) -> Mask:
+        """Where the pooled floor applies. With few rows, passing the test shows too little."""
+        few = self.trials & (self.freedom >= _FEWEST_ROWS) & (self.freedom < ENOUGH_ROWS)
+        return few | (self.p_value < OVERDISPERSED)
+
+
+def event_widening(
+    point: Point,
+    targets: Targets,
+    gradient: Floats,
+    deletion: Deletion,
+    pearson: Pearson,
+    level: float,
+) -> Floats:
+    """By member and target, at the penalised fit, where the targets have this `gradient`."""
+    least = np.ones((len(point.theta), len(targets)))
+    if (stepped := _compares_groups(targets, deletion.design)).any():
+        least[:, stepped] = _for_steps(point, gradient[:, stepped])
+    if deletion.design.clusters is not None:
+        return np.fmax(least, deletion.pooled(point, gradient, level))
+    if deletion.units.binary or not (wanted := pearson.pooled).any():
+        return least
+    return np.fmax(least, deletion.pooled(point, gradient, level) * wanted[:, None])
+
+
+def _compares_groups(targets: Targets, design: Design) -> Mask:
+    """Which targets rest on a group's count: they read an indicator, or only the intercept."""
+    x = design.x
+    reads = targets.weights[:, : x.shape[1]] != 0
+    low, high = x.min(axis=0), x.max(axis=0)
+    indicator = ((x == low) | (x == high) | (x == 0)).all(axis=0)
+    return np.asarray(
+        reads @ (indicator & (low < high)) | (reads.any(axis=1) & ~(reads @ ~indicator))
+    )
+
+
+def _for_steps(point: Point, gradient: Floats) -> Floats:
+    """The matching prior treats the estimate as continuous, but a few events move it in steps.
+
+    Coverage then saws about its level as the truth varies, and this lifts the troughs.
+    """
+    density, columns, weight = point.density, point.density.columns, point.weight
+    own = gradient[..., : columns.p]
+    response = own @ point.fisher_inverse
+    response = (response / np.sqrt(np.vecdot(response, own))[..., None]).astype(np.float32)
+    # How far one event moves its row's score, squared.
+    jump = 1.0 if point.canonical else (weight / density.family.link.slope(point.eta)) ** 2
+    mass = np.nan_to_num(jump * weight * density.w).astype(np.float32)
+    squares = (np.square(each @ columns.t32) for each in response.swapaxes(0, 1))
+    steps = np.column_stack([np.vecdot(each * each, mass) for each in squares]).astype(float)
+    return np.sqrt(1 + _ALLOWANCE * (np.fmax(steps, _FINE).clip(max=_COARSEST) - _FINE))
