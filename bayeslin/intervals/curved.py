@@ -1,72 +1,117 @@
-"""From quantiles of a target's tangent to quantiles of the target itself.
+"""From the interval of a target's tangent to that of the target itself.
 
-A quantile r standard errors along the tangent becomes the target's extreme over the ellipsoid of
-that radius. For a ratio of Gaussian estimates this is Fieller's interval, and for a monotone
-function of one coefficient it is the function of that coefficient's quantile.
+An end r standard errors along the tangent becomes the target's extreme over the ellipsoid of that
+radius. For a ratio of Gaussian estimates this is Fieller's interval, and for a monotone function of
+one coefficient it is the function of that coefficient's end.
+
+Skew and extra noise differ by direction. So where the target points another way at an end than at
+the centre, that end takes its radius from the tangent there.
 """
 
-import numpy as np
+from collections.abc import Callable
 
-from bayeslin.arrays import Floats
+import numpy as np
+from scipy.special import ndtri
+
+from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.gaussian import Gaussian
+from bayeslin.intervals.extremes import Curve, Spot, generic_direction, length
 from bayeslin.targets import Targets
 
-_STEP = 0.01
-"""For second differences, in standard errors."""
-_BIAS = 1.0
-"""A first-order bias is not believed past this many standard errors."""
-_TOLERANCE = 1e-3
-"""In standard errors: the search stops when its next step promises less."""
-_ITERATIONS, _CREEPING = 60, 1e-5
-"""A search that still gains after this many steps, when they have shrunk to this share of the way,
-is closing in on a pole."""
+type PointsOf = Callable[[Targets], Floats]
+"""The lower end, median and upper end of some tangents, as (batch, tangents, 3)."""
+
+_LEVEL, _NUDGE = 1e-6, 0.01
+"""A target is level if its slope is under this share of its change over one standard error. Its
+tangent is then taken this many standard errors away."""
+_TURNED, _ASTRAY = 0.25, 0.015
+"""An end takes its own tangent from the first of these angles, in radians. It does so sooner if the
+angle, times the furthest that an end lies from a Gaussian's, is the second in standard errors."""
+_BENT, _SETTLED = 0.1, 0.025
+"""In standard errors: the bias from which curvature is measured at the ends too, and the change in
+a radius at which that stops."""
+_ROUNDS = 3
+"""The most times that an end is found again."""
 
 
-def curved_quantiles(target: Targets, around: Gaussian, tangent: Floats) -> Floats:
-    """Of one target, given (batch, k) quantiles of its tangent at `around.mean`.
+def off_level(targets: Targets, around: Gaussian) -> Floats | None:
+    """For each member and target, a point close to the centre at which it has a tangent.
+
+    None if the centre itself will do for all.
+    """
+    centre, root = around.mean, around.root
+    step = root @ generic_direction(centre.shape[1])
+    value, gradient = targets.with_gradient(centre)
+    level = length(gradient @ root) < _LEVEL * np.abs(targets.value(centre + step) - value)
+    return centre[:, None] + _NUDGE * level[..., None] * step[:, None] if level.any() else None
+
+
+def curved_points(curve: Curve, tangent: Floats, level: float, points_of: PointsOf) -> Floats:
+    """The lower end, median and upper end, given those of the tangent at the centre, (batch, 3).
 
     They are infinite where the ellipsoid holds a pole, such as a zero of a denominator.
     """
-    centre, root = around.mean, around.root
-    level = target.value(centre)
-    slope = np.vecmat(target.gradient(centre)[:, 0], root)
-    se = np.linalg.norm(slope, axis=1, keepdims=True)
-    # Curvature across the gradient moves the estimate's median; curvature along it does not.
-    axes = np.concatenate([root.mT, np.matvec(root, slope / se)[:, None]], axis=1)
-    ends = target.value(centre[:, None] + _STEP * np.array([axes, -axes]))[..., 0]
-    curvature = (ends.sum(axis=0) - 2 * level) / (_STEP**2 * se)
-    bias = (curvature[:, :-1].sum(axis=1) - curvature[:, -1]) / 2
-    radius = (tangent - level) / se - _BIAS * np.tanh(bias[:, None] / _BIAS)
-    owner = np.repeat(np.arange(len(centre)), tangent.shape[1])
-    found = _extreme(target, centre[owner], root[owner], slope[owner], radius.ravel())
-    return found.reshape(tangent.shape)
+    middle = curve.at(np.zeros_like(curve.centre))
+    se, bias = length(middle.slope)[:, None], curve.bias(middle)
+    radius, unit = (tangent - middle.value[:, None]) / se, middle.slope / se
+    # The median stays on the tangent's line: past a saddle it would run off to one side.
+    line = Curve(curve.target, curve.centre, np.matvec(curve.root, unit)[..., None])
+    start = Spot(np.zeros_like(se), middle.value, se)
+    median = line.extremes(start, radius[:, 1] - np.tanh(bias))[0].value
+
+    astray = np.abs(radius - ndtri((1 + level) / 2) * np.array([-1, 0, 1])).max(axis=1)
+    angle = np.minimum(_TURNED, _ASTRAY / astray)
+    lower, upper = _ends(curve, middle, radius[:, ::2].ravel(), bias, angle, points_of).T
+    return np.column_stack(
+        [lower, np.where(np.isnan(lower), median, median.clip(lower, upper)), upper]
+    )
 
 
-def _extreme(
-    target: Targets, centre: Floats, root: Floats, slope: Floats, radius: Floats
+def _ends(
+    curve: Curve, middle: Spot, radius: Floats, bias: Floats, angle: Floats, points_of: PointsOf
 ) -> Floats:
-    """The highest value within each positive radius, and the lowest within each negative one.
-
-    Each step heads for the ellipsoid's best point under the present gradient (Frank and Wolfe).
-    """
-    sign, se = np.where(radius < 0, -1.0, 1.0), np.linalg.norm(slope, axis=1)
-    best, u, share = target.value(centre)[:, 0], np.zeros_like(centre), np.ones(len(centre))
-    live = np.flatnonzero(np.isfinite(radius))
-    for iteration in range(_ITERATIONS):
-        unit = slope[live] / np.linalg.norm(slope[live], axis=1, keepdims=True)
-        step = share[live, None] * (radius[live, None] * unit - u[live])
-        promise = sign[live] * np.vecdot(step, slope[live])
-        going = promise > _TOLERANCE * se[live] * (iteration > 0)
-        live, step = live[going], step[going]
-        if not len(live):
+    """Member i's ends are lanes 2i and 2i + 1. One that has turned by `angle` is aimed again."""
+    lanes = np.arange(len(radius))
+    owner, side = lanes // 2, lanes % 2 * 2 - 1
+    start, reach = middle.take(owner), radius - np.tanh(bias[owner])
+    found, turning = curve.take(owner).extremes(start, reach)
+    ends, bent = found.value, np.abs(bias[owner]) > _BENT
+    for _ in range(_ROUNDS):
+        aim = start.slope[lanes]
+        heading = found.slope * (length(aim) / length(found.slope))[:, None]
+        turned = np.vecdot(heading, aim) < np.cos(angle[owner[lanes]]) * np.vecdot(aim, aim)
+        again = (turned | bent[lanes]) & ~turning & np.isfinite(found.value)
+        if not again.any():
             break
-        theta = centre[live] + np.matvec(root[live], u[live] + step)
-        value = target.value(theta)[:, 0]
-        better = sign[live] * (value - best[live]) > 0
-        share[live] = np.where(better, np.minimum(2 * share[live], 1), share[live] / 2)
-        moved = live[better]
-        best[moved], u[moved] = value[better], u[moved] + step[better]
-        slope[moved] = np.vecmat(target.gradient(theta[better])[:, 0], root[moved])
-    poles = live[share[live] < _CREEPING]
-    best[poles] = sign[poles] * np.inf
-    return np.where(np.isfinite(radius), best, np.nan)
+        lanes, found, turned = lanes[again], found.take(again), turned[again]
+        if len(aimed := lanes[turned]):
+            own = _radii(curve, aimed, found.take(turned), points_of)
+            radius[aimed] = np.where(np.isnan(own), radius[aimed], own)
+            start.slope[aimed] = heading[again][turned]
+        some = curve.take(owner[lanes])
+        outward = -side[lanes] * np.array([bias[owner[lanes]], np.nan_to_num(some.bias(found))])
+        wanted = radius[lanes] + side[lanes] * _for_curvature(outward, curve.target)
+        bent[lanes], reach[lanes] = np.abs(wanted - reach[lanes]) > _SETTLED, wanted
+        found, turning = some.extremes(start.take(lanes), wanted)
+        ends[lanes] = found.value
+    return ends.reshape(-1, 2)
+
+
+def _radii(curve: Curve, lanes: Ints, spot: Spot, points_of: PointsOf) -> Floats:
+    """How many standard errors out each lane's end lies, for the tangent at its spot."""
+    member, end = np.divmod(lanes, 2)
+    points = np.full((len(curve.centre), 2, curve.centre.shape[1]), np.nan)
+    points[member, end] = curve.take(member).point(spot.place)
+    tangents = curve.target.take([0, 0]).touching(points, curve.centre)
+    return points_of(tangents)[member, end, 2 * end] / length(spot.slope)
+
+
+def _for_curvature(outward: Floats, target: Targets) -> Floats:
+    """What to add to a radius, given what the curvature asks at the centre and at the end.
+
+    Their geometric mean is close to the exact figure for a length in k dimensions, which never
+    needs more than sqrt(k - 1). A radius is shortened only as far as both agree, and by under one.
+    """
+    most = np.sqrt(max(np.count_nonzero(target.members[0].weights) - 1, 1))
+    longer = np.minimum(np.sqrt(np.maximum(outward, 0).prod(axis=0)), most)
+    return longer + np.tanh(np.minimum(outward, 0).max(axis=0))

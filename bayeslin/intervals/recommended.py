@@ -7,10 +7,12 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.inference.fitting import Fits
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.intervals.base import Interval, IntervalRule
-from bayeslin.intervals.curved import curved_quantiles
+from bayeslin.intervals.curved import curved_points, off_level
+from bayeslin.intervals.extremes import Curve
 from bayeslin.targets import Targets
 
 _FAR_OUT, _BENT = 3.0, 0.5
@@ -56,6 +58,7 @@ class Recommendation:
         low, middle, high = np.moveaxis(self.tangent, -1, 0)
         above = truth > median
         share = (truth - median) / np.where(above, upper - median, median - lower)
+        share[truth == median] = 0  # as at a turning point, where an end may be the median too
         wide = ndtri(stdtr(self.df, -np.abs(share) * (high - low) / (2 * self.adjusted)))
         place = middle + share * np.where(above, high - middle, middle - low) / self.least
         own = Marginals(middle, self.sd, self.table, self.sd, self.sd).score_of(place)
@@ -65,6 +68,24 @@ class Recommendation:
 @numerical
 def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
     """Join the two steps, for any kind of model. No random numbers are used."""
+    peak = None if targets.linear else estimates.matched_peak(targets)
+    found = (
+        _carried(estimates, targets, level, *peak) if peak else _steps(estimates, targets, level)
+    )
+    points, known = found.points, np.isfinite(found.widened)
+    # Past a pole the target comes back from the other infinity, so neither end can stand.
+    points[np.isinf(points).any(axis=-1) & known, ::2] = -np.inf, np.inf
+    if guards := targets.guards:  # a search can miss a pole, so those that are known are tested
+        ends = np.nan_to_num(recommend(estimates, guards, level).points)  # none rules out no zero
+        near = targets.unbounded(ends[..., 0], ends[..., 2])
+        points[near & known, ::2] = -np.inf, np.inf
+    # Near a pole the correction for curvature is wild, so the estimate stays the tangent's.
+    points[..., 1] = np.where(np.isinf(points).any(axis=-1), found.tangent[..., 1], points[..., 1])
+    return found
+
+
+def _steps(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
+    """Match, then widen."""
     matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
     points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
     half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
@@ -75,22 +96,29 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
     widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), least)
     median = points[..., 1:2]
     points[..., ::2] = median + widened[..., None] * (points[..., ::2] - median)
-    tangent = points.copy()
-    if not targets.linear and (peak := estimates.matched_peak(targets)):
-        around, located = peak
-        for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
-            points[:, j] = curved_quantiles(located.take([j]), around, tangent[:, j])
-        # Past a pole the target comes back from the other infinity, so neither end can stand.
-        points[np.isinf(points).any(axis=-1) & np.isfinite(widened), ::2] = -np.inf, np.inf
-    if guards := targets.guards:  # a search can miss a pole, so those that are known are tested
-        ends = np.nan_to_num(recommend(estimates, guards, level).points)  # none rules out no zero
-        near = targets.unbounded(ends[..., 0], ends[..., 2])
-        points[near & np.isfinite(widened), ::2] = -np.inf, np.inf
-    # Near a pole the correction for curvature is wild, so the estimate stays the tangent's.
-    points[..., 1] = np.where(np.isinf(points).any(axis=-1), tangent[..., 1], points[..., 1])
-    return Recommendation(
-        points, widened, least, tangent, matched.table, matched.sd, jackknife.adjusted, jackknife.df
-    )
+    errors = matched.sd, jackknife.adjusted, jackknife.df
+    return Recommendation(points, widened, least, points.copy(), matched.table, *errors)
+
+
+def _carried(
+    estimates: Estimates, targets: Targets, level: float, around: Gaussian, located: Targets
+) -> Recommendation:
+    """Both steps on each target's tangent, whose interval is then carried to the target."""
+    if (centres := off_level(located, around)) is None:
+        found = _steps(estimates, targets, level)
+    else:
+        found = _steps(estimates, located.touching(centres, around.mean), level)
+        for each in (found.points, found.tangent, found.table):
+            each += np.diagonal(located.value(centres), axis1=1, axis2=2)[..., None]
+    for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
+        centre = around.mean if centres is None else centres[:, j]
+        found.points[:, j] = curved_points(
+            Curve(located.take([j]), centre, around.root),
+            found.tangent[:, j],
+            level,
+            lambda tangents: _steps(estimates, tangents, level).points,
+        )
+    return found
 
 
 def _least(table: Floats) -> Floats:

@@ -81,6 +81,17 @@ class Node:
         sums = self.step in ("coefficient", "neg", "add", "sub")
         return sums and all(each.linear for each in self.arguments)
 
+    @property
+    def never_negative(self) -> bool:
+        """Whether its form shows as much, as that of a sum of squares does."""
+        if self.step == "pow" and self.arguments[1].constant and self.arguments[1].number % 2 == 0:
+            return True
+        if self.step == "mul" and self.arguments[0] == self.arguments[1]:
+            return True
+        if self.step in ("add", "mul"):
+            return all(each.never_negative for each in self.arguments)
+        return self.step in ("square", "sqrt") or (self.constant and self.number >= 0)
+
     def evaluate(self, theta: Any, pt: Any = None) -> Any:
         """At an array of points or, given `pytensor.tensor`, as a graph."""
         if not self.arguments:
@@ -106,10 +117,12 @@ class Node:
         for each in self.arguments:
             yield from each.guards()
         first, last = (self.arguments or (self,))[0], (self.arguments or (self,))[-1]
-        whole_power = last.constant and last.number >= 0 and last.number % 1 == 0
+        rising = self.step == "sqrt" or (self.step == "pow" and last.constant and last.number >= 0)
+        if rising and (first.never_negative or (self.step == "pow" and last.number % 1 == 0)):
+            return
         if self.step == "truediv" and not last.constant:
             yield from ((f"{each.label}, in its denominator,", each) for each in last.factors())
-        elif self.step == "pow" and not first.constant and not whole_power:
+        elif self.step == "pow" and not first.constant:
             yield from ((each.label, each) for each in first.factors())
         elif self.step == "tan":
             yield f"the cosine of {first.label}", Node("cos", (first,))

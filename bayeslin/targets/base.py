@@ -73,6 +73,10 @@ class Target:
         out[..., : len(self.weights)] = self.weights
         return out
 
+    def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The value and the gradient, for a target that finds both at the price of one."""
+        return self.value(theta), self.gradient(theta)
+
     def in_units(self, values: Floats) -> Floats:
         """Values as they are reported: a monotone map that undoes `scale`."""
         return values
@@ -99,6 +103,22 @@ class _Tangent(Target):
     @property
     def offset(self) -> float:
         return self.constant
+
+
+@dataclass(frozen=True, eq=False)
+class _Touching(Target):
+    """A linear target of its own for each data set of a batch, which is theta's leading axis."""
+
+    slopes: Floats
+    origins: Floats
+
+    linear = False
+
+    def value(self, theta: Floats) -> Floats:
+        return np.vecdot(theta - self.origins, self.slopes)
+
+    def gradient(self, theta: Floats) -> Floats:
+        return self.slopes
 
 
 class Request(ABC):
@@ -181,6 +201,17 @@ class Targets:
 
         return self.of(each if each.linear else tangent(each) for each in self.members)
 
+    def touching(self, points: Floats, origins: Floats) -> Self:
+        """Each data set's tangents at `points` (batch, targets, parameters), less their values at
+        its origin. Like `tangents`, they take the members' own parameters. A point that is NaN
+        gives a tangent of zero."""
+        members = []
+        for each, at in zip(self.members, self._embedded(points).swapaxes(0, 1), strict=True):
+            slopes, wanted = np.zeros(at.shape), ~np.isnan(at).any(axis=1)
+            slopes[wanted] = each.gradient(at[wanted])
+            members.append(_Touching(each.name, each.weights, slopes, self._embedded(origins)))
+        return type(self)(tuple(members), np.array([each.weights for each in members]))
+
     def identity(self, columns: int) -> list[Any]:
         """What a checkpoint compares, with weights on the first `columns` parameters.
 
@@ -223,12 +254,16 @@ class Targets:
 
     def gradient(self, theta: Floats) -> Floats:
         """(..., targets, parameters)."""
-        out = np.zeros((*theta.shape[:-1], len(self), theta.shape[-1]))
-        out[..., : self.weights.shape[1]] = self.weights
+        return self.with_gradient(theta)[1]
+
+    def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
+        value = theta[..., : self.weights.shape[1]] @ self.weights.T + self.offsets
+        gradient = np.zeros((*theta.shape[:-1], len(self), theta.shape[-1]))
+        gradient[..., : self.weights.shape[1]] = self.weights
         for j, each in self._curved():
-            own = each.gradient(self._embedded(theta))
-            out[..., j, :] = own if self.embedding is None else own @ self.embedding
-        return out
+            value[..., j], own = each.with_gradient(self._embedded(theta))
+            gradient[..., j, :] = own if self.embedding is None else own @ self.embedding
+        return value, gradient
 
     def in_units(self, values: Floats) -> Floats:
         """(members, targets, ...) values, as they are reported."""

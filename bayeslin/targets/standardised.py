@@ -152,11 +152,15 @@ class CurvedEffect(_Described):
         return found if np.isfinite(found).all() else self.value(theta)
 
     def gradient(self, theta: Floats) -> Floats:
-        out = np.zeros(theta.shape)
+        return self.with_gradient(theta)[1]
+
+    def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
+        value, gradient = np.zeros(theta.shape[:-1]), np.zeros(theta.shape)
         for by, each in self.terms:
-            mean, gradient = each.with_gradient(theta)
-            out += by * gradient / self.transform.slope(self.transform(mean))[..., None]
-        return out
+            mean, own = each.with_gradient(theta)
+            value += by * (scaled := self.transform(mean))
+            gradient += by * own / self.transform.slope(scaled)[..., None]
+        return value, gradient
 
     @property
     def guards(self) -> tuple[Target, ...]:

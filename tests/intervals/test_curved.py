@@ -11,7 +11,8 @@ from scipy import stats
 import bayeslin as bl
 from bayeslin.arrays import numerical
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.intervals.curved import curved_quantiles
+from bayeslin.intervals.curved import curved_points
+from bayeslin.intervals.extremes import Curve
 from bayeslin.intervals.recommended import recommend
 from bayeslin.targets import Targets
 from bayeslin.targets.base import Target
@@ -43,9 +44,13 @@ def ends(function, mean, covariance, z=1.96):
     """For a batch of Gaussian estimates."""
     target, mean = targets_of(function), np.atleast_2d(mean).astype(float)
     around = Gaussian(mean, np.tile(covariance, (len(mean), 1, 1)))
-    slope = target.gradient(mean)[:, 0]
-    se = np.sqrt(np.vecdot(slope @ covariance, slope))[:, None]
-    return curved_quantiles(target, around, target.value(mean) + se * [-z, 0, z])
+
+    def points_of(tangents):
+        value, slope = tangents.with_gradient(mean)
+        se = np.sqrt(np.vecdot(slope @ covariance, slope))
+        return value[..., None] + se[..., None] * [-z, 0, z]
+
+    return curved_points(Curve(target, mean, around.root), points_of(target)[:, 0], 0.95, points_of)
 
 
 def fieller(mean, covariance, z):
@@ -97,8 +102,16 @@ def test_clusters_widen_the_denominator_too(slope, bounded):
     if bounded:
         means = stats.linregress(np.arange(10) % 2 - 0.5, table.groupby("g")["y"].mean())
         covariance = np.diag([means.intercept_stderr**2, means.stderr**2])
-        exact = fieller([-means.intercept, means.slope], covariance, stats.t.ppf(0.975, 8))
-        np.testing.assert_allclose(found.points[0, 0, ::2], exact, rtol=0.02)
+        # An end that leans on one arm has that arm's 4 degrees of freedom, rather than all 8.
+        least, most = (
+            fieller([-means.intercept, means.slope], covariance, stats.t.ppf(0.975, df))
+            for df in (8, 4)
+        )
+        lower, upper = found.points[0, 0, ::2]
+        assert most[0] < lower < least[0] and least[1] < upper < most[1]
+        for end, side in (lower, "upper"), (upper, "lower"):
+            contrast = bl.contrast({"Intercept": 1, "x": end})
+            assert abs(model.with_data(table, target=contrast).intervals()[side].item()) < 0.03
 
 
 def test_a_denominator_that_the_search_would_miss_is_tested_by_itself():
