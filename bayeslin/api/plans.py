@@ -36,6 +36,9 @@ def plan(
     scale: float | None = None,
     shape: float | None = None,
     weights: Any = None,
+    cluster: Any = None,
+    sampling_weights: Any = None,
+    strata: Any = None,
 ) -> Plan:
     """Predict each target's TV from its Gaussian, and the sample size that would make it small.
 
@@ -45,6 +48,7 @@ def plan(
         design: A table of the predictors. It needs no response, and any that it has is ignored.
         truth: A value for every coefficient, scale and shape, and a function for each smooth.
         tolerance: The TV to reach.
+        cluster, sampling_weights, strata: Refused, since a plan is for independent rows.
 
     The other arguments are those of `Model`. A smooth needs a fixed size.
 
@@ -56,6 +60,13 @@ def plan(
     """
     if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
         raise InputError(f"tolerance is a TV, above 0 and below 1; got {tolerance!r}.")
+    dependent = {"cluster": cluster, "sampling_weights": sampling_weights, "strata": strata}
+    if given := [name for name, column in dependent.items() if column is not None]:
+        raise InputError(
+            f"plan takes no {given[0]}=: it predicts the posterior's shape for independent rows, "
+            "and its n_needed would be too small for your design. To plan that design, simulate "
+            f"it with bl.study and give the model {given[0]}=."
+        )
     chosen = make_family(family, link, scale=scale, shape=shape)
     spec = Specification.build(_blind(formula, design, chosen, weights), chosen, target, prior)
     assumed = given_truth(spec, checked_truth(truth))

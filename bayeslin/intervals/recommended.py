@@ -18,6 +18,8 @@ from bayeslin.targets import Targets
 _FAR_OUT, _BENT = 3.0, 0.5
 """A posterior keeps its whole width if, within `_FAR_OUT` normal scores, some quantile lies `_BENT`
 sds from a Gaussian's. That happens with about nine events, or fewer."""
+_WIDEST = 8
+"""In sds, more than the width of a linear target's interval at any usual level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class Recommendation:
         score = median * np.nan if truth is None else self._score(truth)
         # The scale also shows `in_units` which way the target runs, so it is never left out.
         scale = self.sd * np.nan_to_num(self.widened, nan=1)
+        # Where a target is nearly level its tangent hardly moves, and only the ends show a scale.
+        scale = np.maximum(scale, np.nan_to_num(upper - lower, posinf=0) / _WIDEST)
         return Interval(median, scale, lower, upper, score).in_units(targets)
 
     def _score(self, truth: Floats) -> Floats:
