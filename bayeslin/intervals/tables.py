@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import Gaussian
-from bayeslin.intervals.expansion import expanded_table
+from bayeslin.intervals.expansion import expanded_table, probed
 from bayeslin.intervals.linearised import CACHE
 from bayeslin.intervals.profiles import Surface, climb, profile_table
 
@@ -27,6 +27,18 @@ class Series(NamedTuple):
     """Of the normal score: what the surface leaves out of the marginal, to first order."""
     error: Floats
     """The size of the third-order terms, which are left out, at the ends of a 95% interval."""
+
+
+def probed_series(
+    score: Callable[[Floats], Floats], peak: Gaussian, direction: Floats, shift: Floats
+) -> Series:
+    """From a surface's `score` alone. Any curvature that `peak` leaves out, such as a penalty's,
+    counts towards the fourth derivative, where it has much the same effect on an interval's ends.
+    """
+    bend = probed(score, peak.mean, direction, np.linalg.inv(peak.covariance))
+    third, fourth = bend.profiled(direction, peak.covariance)
+    error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
+    return Series(np.ones_like(third), third, fourth, shift, error)
 
 
 def marginal_table(

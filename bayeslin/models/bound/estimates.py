@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, override
+from typing import Any, Self, override
 
 import numpy as np
 
@@ -30,6 +30,10 @@ def recast[T](record: Any, kind: type[T]) -> T:
 
 
 class BoundEstimate(Estimate):
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        return recast(estimate, cls)
+
     def integrated(self, posterior: Posterior) -> Posterior:
         """The posterior in the form that the engines should take."""
         return posterior

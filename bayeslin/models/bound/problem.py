@@ -13,7 +13,7 @@ from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import positive
 from bayeslin.inference.interfaces import Estimates
-from bayeslin.models.bound.estimates import BoundEstimate, BoundEstimates, Uninformative, recast
+from bayeslin.models.bound.estimates import BoundEstimate, BoundEstimates, Uninformative
 from bayeslin.models.bound.matrix import CentredMatrix
 from bayeslin.models.regression.problem import Options, Regression
 from bayeslin.models.regression.sample import Sample
@@ -33,7 +33,7 @@ class BoundSolution(Solution):
         self, spec: Specification, sample: Sample, sizing: Sizing, effort: Effort
     ) -> Iterator[tuple[Ints, BoundEstimates]]:
         for members, found in estimates(spec, sample, sizing, effort):
-            yield members, BoundEstimates(recast(found.estimate, self.kind), found.layout)
+            yield members, BoundEstimates(self.kind.of(found.estimate), found.layout)
 
     @cached_property
     @numerical

@@ -92,10 +92,15 @@ class BoundDensity(Density):
         return out
 
 
+class OrdinalDensity(BoundDensity):
+    """Its separation is found in a way of its own."""
+
+
 def density_of(
     family: Family, columns: Columns, offset: Floats | None, sample: Sample, penalty: Penalty
 ) -> Density:
     """The log posterior of a batch, under any family."""
     responses = sample.responses
-    kind: type[Density] = Density if family.plain else BoundDensity
+    bound = OrdinalDensity if family.ordered else BoundDensity
+    kind: type[Density] = Density if family.plain else bound
     return kind(family.given(responses), columns, offset, responses.y, responses.w, penalty)

@@ -19,11 +19,10 @@ from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import invertible
-from bayeslin.intervals.expansion import probed
 from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import Linearised
 from bayeslin.intervals.profiles import Summit, climb
-from bayeslin.intervals.tables import Series, marginal_table
+from bayeslin.intervals.tables import Series, marginal_table, probed_series
 from bayeslin.models.bound.estimates import BoundEstimate, recast
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.matching import tabulated
@@ -130,12 +129,7 @@ class Firth:
         return np.clip(shift.T, -_SHIFT, _SHIFT)
 
     def series(self, peak: Gaussian, direction: Floats) -> Series:
-        """The penalty's own curvature counts towards the fourth derivative, where it has much the
-        same effect on the ends of an interval."""
-        bend = probed(self.score, peak.mean, direction, np.linalg.inv(peak.covariance))
-        third, fourth = bend.profiled(direction, peak.covariance)
-        error = np.maximum(np.abs(third), np.sqrt(np.abs(fourth))) ** 3 / 2
-        return Series(np.ones_like(third), third, fourth, self.shift(peak, direction), error)
+        return probed_series(self.score, peak, direction, self.shift(peak, direction))
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
