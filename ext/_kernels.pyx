@@ -153,7 +153,7 @@ cdef inline void akaike(Job *job, Block *block) noexcept nogil:
             excess[lane] = 0 if lower else excess[lane]
 
 
-cdef inline void select_rows "select_rows"(void *pointer) noexcept nogil:
+cdef inline void select_rows "run_job"(void *pointer, int bits) noexcept nogil:
     cdef Job *job = <Job *> pointer
     cdef Block block
     cdef Py_ssize_t rows[LANES]

@@ -13,7 +13,7 @@ import bayeslin as bl
 PACKAGE = Path(bl.__file__).parent
 LAYERS = [
     {"errors", "arrays", "text"},
-    {"arguments", "files"},
+    {"arguments", "files", "algebra"},
     {"families", "priors", "cutoff"},
     {"data", "scenarios"},
     {"terms", "datasets"},

@@ -10,7 +10,7 @@ from bayeslin.arrays import Floats
 from bayeslin.diagnostics.joint import log_total
 from bayeslin.diagnostics.marginal import TOLERANCE, Curve, Profile
 from bayeslin.diagnostics.measured import GROUPS, leave_one_out
-from bayeslin.inference.gaussian import Gaussian, solve
+from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.lines import deposit
 from bayeslin.inference.proposal import Piece, Weighted, grid_of
 from bayeslin.targets import Targets
@@ -197,5 +197,5 @@ class Straightening:
             going = sound & ~solved
             if not len(live := live[going]):
                 break
-            theta[live] += solve(slopes[going], gap[going]) @ self.moves
+            theta[live] += np.linalg.solve(slopes[going], gap[going, :, None])[..., 0] @ self.moves
         return np.where(np.isfinite(log_volume)[:, None], theta, u), log_volume

@@ -134,6 +134,10 @@ class Family(ABC):
         """Worth overriding where the other derivatives are costly."""
         return self._derivatives(y, eta, *values).score[0]
 
+    def sloped(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
+        """`log_likelihood` and `score`. Worth overriding where they share an exponential."""
+        return self.log_likelihood(y, w, eta, s), self.score(y, eta, s)
+
     def derivatives(self, y: Floats, eta: Floats, s: Floats) -> Derivatives:
         """Each row's score and observed information, per unit of weight."""
         values = [value.astype(eta.dtype, copy=False) for value in self.values(s)]

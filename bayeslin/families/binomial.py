@@ -22,7 +22,7 @@ class Binomial(Family):
 
     def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
         if isinstance(self.link, Logit):
-            return np.vecdot(eta, w * y) - np.vecdot(softplus(eta), w)
+            return self._logit(y, w, eta, softplus(eta))
         success, failure, _ = self._logs(eta)
         return np.vecdot(success, w * y) + np.vecdot(failure, w * (1 - y))
 
@@ -37,6 +37,18 @@ class Binomial(Family):
             return y - expit(eta)
         up, down = self._hazards(eta)
         return y * up - (1 - y) * down
+
+    def sloped(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
+        if not isinstance(self.link, Logit):
+            return super().sloped(y, w, eta, s)
+        soft = softplus(eta)
+        log = self._logit(y, w, eta, soft)
+        mu = np.exp(np.subtract(eta, soft, out=soft), out=soft)
+        return log, np.subtract(y, mu, out=mu)
+
+    @staticmethod
+    def _logit(y: Floats, w: Floats, eta: Floats, soft: Floats) -> Floats:
+        return np.vecdot(eta, w * y) - np.vecdot(soft, w)
 
     def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if isinstance(self.link, Logit):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
+from bayeslin.algebra.factors import roots
 from bayeslin.arrays import Floats, Ints, Mask
 
 
@@ -46,23 +46,19 @@ def log_determinant(root: Floats) -> Floats:
 
 def cholesky(matrices: Floats) -> Floats:
     """Lower factors, of the nearest positive-definite matrices if rounding has spoilt any."""
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        return np.linalg.cholesky(positive(matrices))
+    root, found = roots(matrices)
+    if not found.all():
+        root[~found] = np.linalg.cholesky(_reflected(matrices[~found]))
+    return root
 
 
 def positive(matrices: Floats) -> Floats:
     """The matrices with any negative curvature reversed, so that a Newton step climbs."""
-    try:
-        np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        stack = matrices.reshape(-1, *matrices.shape[-2:]).copy()
-        bad = np.array([dpotrf(matrix, lower=True)[1] != 0 for matrix in stack])
-        bad |= not bad.any()  # two builds of LAPACK can disagree at the margin
-        stack[bad] = _reflected(stack[bad])
-        return stack.reshape(matrices.shape)
-    return matrices
+    if (found := roots(matrices)[1]).all():
+        return matrices
+    out = matrices.copy()
+    out[~found] = _reflected(matrices[~found])
+    return out
 
 
 def _reflected(matrices: Floats) -> Floats:
@@ -72,7 +68,3 @@ def _reflected(matrices: Floats) -> Floats:
     values = np.abs(values)
     values = np.maximum(values, 1e-13 * np.maximum(values.max(axis=-1, keepdims=True), 1))
     return (vectors * values[..., None, :]) @ vectors.mT * outer
-
-
-def solve(matrices: Floats, vectors: Floats) -> Floats:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]

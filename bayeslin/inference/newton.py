@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from bayeslin.algebra.factors import inverse, solve
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant, positive, solve
+from bayeslin.inference.gaussian import Gaussian, cholesky, log_determinant, positive
 
 _TOLERANCE = 1e-11
 """On the squared length of the step, in standard errors."""
@@ -71,7 +72,7 @@ class Mode:
         return type(self)(*(part[members] for part in parts))  # type: ignore[arg-type]
 
     def gaussian(self) -> Gaussian:
-        return Gaussian(self.point, np.linalg.inv(self.information))
+        return Gaussian(self.point, inverse(self.information))
 
 
 def log_mass(height: Floats, information: Floats) -> Floats:

@@ -9,6 +9,7 @@ of freedom. Neither H nor M is formed: time and memory are linear in the rows.
 
 import numpy as np
 
+from bayeslin.algebra.sums import forms, power_sums
 from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.deletions import Deletions
@@ -37,7 +38,7 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
     deletions = None if units.plain_rows else Deletions(units, n, p)
     geometry = (fit.t, fit.weight, fit.covariance, fit.gradient, fit.copies, fit.direction)
     shared = all(part is None or len(part) == 1 for part in geometry)
-    count = len(fit) if shared else max(CACHE // (n * (max(p, q) if deletions else q)), 1)
+    count = len(fit) if shared else max(CACHE // (n * (max(p, q) if deletions else 4)), 1)
     for start in range(0, len(fit), count):
         members = slice(start, start + count)
         some = fit.take(members)
@@ -53,51 +54,44 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
 
 
 def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Traces | None]:
-    spread = np.vecdot(fit.t.mT @ fit.covariance, fit.t.mT) if fit.spread is None else fit.spread
-    leverage = fit.weight * spread
-    copies = np.ones(1) if fit.copies is None else fit.copies
+    """Each sum is over a power of the rows' moves, `fit.response @ fit.t`."""
+    leverage = fit.weight * (forms(fit.t, fit.covariance) if fit.spread is None else fit.spread)
+    copies = np.ones(1, leverage.dtype) if fit.copies is None else fit.copies
     counted = (copies > 0) & (leverage < 1 - SINGULAR)
     inflation = np.where(counted, 1 / (1 - leverage), 0)
-    moves = _times(fit.response, fit.t)
-    if (further := fit.further()) is None:
-        squares = np.square(moves, out=moves)
-        variance = _totals(squares, copies * (fit.score * inflation) ** 2)
-    else:
-        variance = _totals((moves * fit.score[:, None] + further) ** 2, copies * inflation**2)
-        squares = np.square(moves, out=moves)
+    share, whole = copies * inflation**2, copies * fit.weight
+    terms = [(2, share * fit.score**2)]
+    if adjust:
+        diagonal = share * fit.weight**2
+        # M's entries off the diagonal add at most the last sum, and cost p times as much.
+        terms += [(2, whole), (2, whole * inflation)]
+        terms += [(4, diagonal), (4, diagonal * inflation * leverage)]
+    variance, *traces = power_sums(fit.t, fit.response, terms).sums
+    if fit.rest is not None and fit.direction is not None:
+        variance = np.maximum(variance + _from_rest(fit, fit.rest, fit.direction, share), 0)
     if (alone := (copies > 0) & ~counted).any():
         response = fit.guarded @ fit.covariance
-        share = _totals(_times(response, fit.t) ** 2, fit.weight * alone)
-        variance = np.where(share > CARRIED * np.vecdot(response, fit.guarded), np.nan, variance)
+        (held,) = power_sums(fit.t, response, [(2, fit.weight * alone)]).sums
+        variance = np.where(held > CARRIED * np.vecdot(response, fit.guarded), np.nan, variance)
     if not adjust:
         return variance, None
 
-    whole = copies * fit.weight
-    own, first = _totals(squares, whole), _totals(squares, whole * inflation)
-    fourths = squares * squares
-    second = _totals(fourths, whole * fit.weight * inflation**2)
-    # M's entries off the diagonal add at most `room`, and cost p times as much to sum.
-    room = _totals(fourths, whole * fit.weight * inflation**3 * leverage)
+    own, first, second, room = np.broadcast_arrays(*traces)
     if len((loose := np.nonzero(room > _LOOSE * first**2))[0]):
-        diagonal, mass = (
-            np.broadcast_to(each, (len(room), each.shape[1]))[loose[0]]
-            for each in (
-                whole * fit.weight * inflation**4 * leverage**2,
-                whole * fit.weight * inflation**2,
-            )
-        )
-        pairs = overlap(fit.t, fit.covariance, loose[0], squares[loose] * mass)
-        room[loose] = np.clip(pairs - np.vecdot(fourths[loose], diagonal), 0, room[loose])
+        members, room = loose[0], room.copy()
+        mass, leverage = (each[members % len(each)] for each in (share * fit.weight, leverage))
+        response = np.broadcast_to(fit.response, (*room.shape, fit.t.shape[1]))[loose]
+        t = fit.t[0] if len(fit.t) == 1 else fit.t[members]
+        squares = (response @ t if t.ndim == 2 else np.vecmat(response, t)) ** 2
+        mass, inflated = mass * fit.weight[members % len(fit.weight)], squares * leverage
+        pairs = overlap(fit.t, fit.covariance, members, squares * mass)
+        itself = np.vecdot((inflated * inflation[members % len(inflation)]) ** 2, mass)
+        room[loose] = np.clip(pairs - itself, 0, room[loose])
     return variance, Traces(own, first, (second + room) * (_STEADIER if binary else 1))
 
 
-def _times(vectors: Floats, t: Floats) -> Floats:
-    """`vectors @ t`, as one product if the members share their design."""
-    if len(t) > 1:
-        return vectors @ t
-    return (vectors.reshape(-1, vectors.shape[-1]) @ t[0]).reshape(*vectors.shape[:2], -1)
-
-
-def _totals(values: Floats, weights: Floats) -> Floats:
-    """Sums over rows of `values` (batch, q, n) times `weights` (batch, n)."""
-    return weights @ values[0].T if len(values) == 1 else np.matvec(values, weights)
+def _from_rest(fit: Linearised, rest: Floats, direction: Floats, share: Floats) -> Floats:
+    """What the further scores add to the variance: their squares, and twice their products."""
+    weighted, further = rest * share[:, None], direction[..., -rest.shape[1] :]
+    products = fit.response @ (fit.t @ (weighted * fit.score[:, None]).mT)
+    return np.vecdot(further @ (weighted @ rest.mT) + 2 * products, further)

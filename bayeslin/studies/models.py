@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtr, ndtri
 
+from bayeslin.algebra.factors import solve
 from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.data import independent_columns
 from bayeslin.diagnostics.mcmc import health
@@ -127,7 +128,7 @@ def _ellipsoid_level(fits: Fits, truth: Floats) -> Floats:
     correlation = marginals.covariance[:, kept][:, :, kept] / (sd[:, :, None] * sd[:, None])
     known = np.isfinite(correlation).all(axis=(1, 2))
     out = np.full(len(gap), np.nan)
-    solved = np.linalg.solve(correlation[known], gap[known, :, None])[..., 0]
+    solved = solve(correlation[known], gap[known])
     out[known] = chdtr(kept.sum(), np.abs(np.vecdot(gap[known], solved)))
     return out
 

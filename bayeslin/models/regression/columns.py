@@ -4,13 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bayeslin.algebra.factors import inverse
+from bayeslin.algebra.sums import forms, grams
 from bayeslin.arrays import Floats
 from bayeslin.inference.newton import invertible
-
-_OUTER_ENTRIES = 4_000_000
-_OUTER_BATCH = 8
-"""The smallest batch for which one product with the rows' outer products beats a loop."""
-_ROW_BLOCK = 2048
 
 
 class Normal:
@@ -22,7 +19,7 @@ class Normal:
 
     @cached_property
     def inverse(self) -> Floats:
-        return np.linalg.inv(invertible(self.gram))
+        return inverse(invertible(self.gram))
 
     @cached_property
     def spread(self) -> Floats:
@@ -49,63 +46,14 @@ class Columns:
             normal = self._normal = Normal(self, w.copy())
         return normal
 
-    def gram(self, w: Floats) -> Floats:
-        """X' diag(w) X for each row of `w`, in the precision of `w` where that is faster."""
-        if self._batched(len(w)):
-            return (w @ self._outer(w).T)[:, self._slot].astype(float, copy=False)
-        out = np.zeros((len(w), self.p, self.p))
-        signed = bool((w < 0).any())
-        factors = w if signed else np.sqrt(w)
-        for rows in self._blocks():
-            block = self._like(w)[:, rows]
-            for total, factor in zip(out, factors[:, rows], strict=True):
-                scaled = block * factor
-                total += scaled @ (block if signed else scaled).T  # a symmetric product costs half
-        return out
-
-    def variances(self, covariance: Floats) -> Floats:
-        """x' C x for each row x of the design and each C."""
-        if self._batched(len(covariance)):
-            i, j = self._pairs
-            return (covariance[:, i, j] * (2 - (i == j)).astype(np.float32)) @ self._outer(
-                covariance
-            )
-        out = np.empty((len(covariance), self.n), covariance.dtype)
-        for rows in self._blocks():
-            block = self._like(covariance)[:, rows]
-            for row, matrix in zip(out, covariance, strict=True):
-                row[rows] = np.einsum("jn,jn->n", matrix @ block, block)
-        return out
-
-    def _batched(self, batch: int) -> bool:
-        small = self.n * self.p * (self.p + 1) <= 2 * _OUTER_ENTRIES
-        return small and batch >= max(_OUTER_BATCH, self.p // 2)
-
-    def _blocks(self) -> list[slice]:
-        return [slice(i, i + _ROW_BLOCK) for i in range(0, self.n, _ROW_BLOCK)]
-
-    def _like(self, other: Floats) -> Floats:
+    def like(self, other: Floats) -> Floats:
+        """`t`, in the other's precision."""
         return self.t32 if other.dtype == np.float32 else self.t
 
-    def _outer(self, like: Floats) -> Floats:
-        return self._outer32 if like.dtype == np.float32 else self._outer64
+    def gram(self, w: Floats) -> Floats:
+        """X' diag(w) X for each row of `w`, in the precision of `w`."""
+        return grams(self.like(w), w)
 
-    @cached_property
-    def _pairs(self) -> tuple[np.ndarray, ...]:
-        return np.triu_indices(self.p)
-
-    @cached_property
-    def _slot(self) -> np.ndarray:
-        """Where each entry of a symmetric matrix lies in its packed upper triangle."""
-        i, j = self._pairs
-        slot = np.empty((self.p, self.p), dtype=np.intp)
-        slot[i, j] = slot[j, i] = np.arange(len(i))
-        return slot
-
-    @cached_property
-    def _outer64(self) -> Floats:
-        return np.vstack([self.t[i] * self.t[i:] for i in range(self.p)])
-
-    @cached_property
-    def _outer32(self) -> Floats:
-        return self._outer64.astype(np.float32)
+    def variances(self, covariance: Floats) -> Floats:
+        """x' C x for each row x of the design and each C, in the precision of C."""
+        return forms(self.like(covariance), covariance)

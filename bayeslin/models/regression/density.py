@@ -87,7 +87,7 @@ class Density(LogDensity):
         (first, second), p = rows, self.columns.p
         batch, size = len(first[0]), p + len(first) - 1
         given, w = w, w.astype(first[0].dtype, copy=False)
-        x = (self.columns.t32 if w.dtype == np.float32 else self.columns.t).T
+        x = self.columns.like(w).T
         score, information = np.empty((batch, size)), np.zeros((batch, size, size))
         score[:, :p] = (first[0] * w) @ x
         if self.family.least_squares and self.family.plain and len(w) == 1:  # rows curve alike
@@ -189,9 +189,11 @@ class Density(LogDensity):
             np.matmul(block.reshape(-1, p), x, out=eta[1].reshape(-1, x.shape[1]))
             np.add(middle[who, rows], eta[1], out=eta[0])
             np.subtract(middle[who, rows], eta[1], out=eta[1])
-            log[:, which, who] += family.log_likelihood(ys, ws, eta, scales)
-            if sloped:
-                score = family.score(ys, eta, scales)
+            if not sloped:
+                log[:, which, who] += family.log_likelihood(ys, ws, eta, scales)
+            else:
+                value, score = family.sloped(ys, ws, eta, scales)
+                log[:, which, who] += value
                 if not self._unweighted:
                     score *= ws
                 summed = score.reshape(-1, x.shape[1]) @ x.T

@@ -4,9 +4,10 @@ from functools import singledispatch
 
 import numpy as np
 
+from bayeslin.algebra.factors import solve
 from bayeslin.arrays import Floats
 from bayeslin.families.base import weighted_mean
-from bayeslin.inference.gaussian import positive, solve
+from bayeslin.inference.gaussian import positive
 from bayeslin.models.regression.density import Density
 
 

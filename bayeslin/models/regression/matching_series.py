@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats
 from bayeslin.intervals.expansion import Bend, probed
-from bayeslin.intervals.linearised import CACHE, overlap
-from bayeslin.models.regression.columns import Columns
+from bayeslin.intervals.linearised import overlap
 from bayeslin.models.regression.matching_surface import Point
 
 _COUPLING = 0.1
@@ -34,12 +34,13 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
     columns, w, along = density.columns, density.w, direction[..., : density.columns.p]
     lean, excess = w * expected.first, w * (expected.first - observed.first)
     growth = np.where(expected.value > 0, expected.first / expected.value, 0)
-    (curve, most, diagonal), cubes, (quartic, size), pull = _moments(
-        columns,
-        along.astype(np.float32) if density.allows_rough else along,
-        [w * expected.second * spread, lean * growth * spread, lean * expected.first * spread**2],
-        [] if at.canonical else [excess],
-        [w * observed.second, np.abs(w * observed.second)],
+    squares = w * expected.second, lean * growth, lean * expected.first * spread
+    terms = [(2, each * spread) for each in squares]
+    terms += [(4, w * observed.second), (4, np.abs(w * observed.second))]
+    (curve, most, diagonal, quartic, size, *cubes), pull = power_sums(
+        columns.t32 if density.allows_rough else columns.t,
+        along,
+        terms if at.canonical else [*terms, (3, excess)],
         -w * observed.first,
     )
     bend = Bend(pull, -quartic)
@@ -67,36 +68,3 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
     error = np.abs(third) * ((most - coupling) / 2 + yielding) + rough**3 / 2
     error += rough * np.abs(softening)
     return Series(se, third * se**3, fourth * se**4, np.clip(shift, -_SHIFT, _SHIFT), error)
-
-
-def _moments(
-    columns: Columns,
-    along: Floats,
-    second: list[Floats],
-    third: list[Floats],
-    fourth: list[Floats],
-    pulling: Floats,
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """With a the move in each row's predictor: the sums of a^2, a^3 and a^4 under each of their
-    weights, and of a^2 x under `pulling`. The work is done in the precision of `along`."""
-    (batch, q, p), n = along.shape, columns.n
-    t, pulling = (
-        columns.t32 if along.dtype == np.float32 else columns.t,
-        pulling.astype(along.dtype),
-    )
-    weights = [
-        np.array(each, along.dtype).reshape(-1, batch, n) for each in (second, third, fourth)
-    ]
-    by_square, by_cube, by_fourth = (each.transpose(1, 0, 2) for each in weights)
-    sums, pull = [np.empty((batch, len(each), q)) for each in weights], np.empty((batch, q, p))
-    count = max(CACHE // (q * n), 1)
-    for some in (slice(i, i + count) for i in range(0, batch, count)):
-        moves = (along[some].reshape(-1, p) @ t).reshape(-1, q, n)
-        squares = moves * moves
-        sums[0][some] = by_square[some] @ squares.mT
-        if third:
-            sums[1][some] = by_cube[some] @ np.multiply(squares, moves, out=moves).mT
-        sums[2][some] = by_fourth[some] @ np.multiply(squares, squares, out=moves).mT
-        squares *= pulling[some, None]
-        pull[some] = (squares.reshape(-1, n) @ t.T).reshape(-1, q, p)
-    return sums[0].swapaxes(0, 1), sums[1].swapaxes(0, 1), sums[2].swapaxes(0, 1), pull

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.effort import WORST_ERROR, Effort
 from bayeslin.inference.gaussian import log_determinant
@@ -15,7 +16,6 @@ _FIRST_PAIRS = 12
 _FREEDOM = 40
 """With fewer spare rows, an unknown scale gives tails too heavy for a Gaussian proposal."""
 _DRAW_ENTRIES = 2**22
-_CACHE = 2**16
 _EFFECTIVE = 8
 """The fewest effective pairs of draws whose scatter is believed."""
 _ENOUGH, _EVEN = 0.025, 3.0
@@ -33,20 +33,10 @@ def _targets(posterior: Posterior, root: Floats, functionals: Floats) -> Standar
     expected = np.empty((len(unit), 4, len(functionals)))
     expected[:, 0] = np.matvec(directions, variational.score)
     expected[:, 1] = np.diagonal(second, axis1=1, axis2=2)
-    lean = np.zeros_like(directions)
-    t = columns.t32 if variational.third.dtype == np.float32 else columns.t
-    moves = directions[..., : columns.p].astype(t.dtype)
-    width = int(np.clip(2**22 // columns.n, 1, len(functionals)))
-    depth = max(_CACHE // (width * columns.n), 1)
-    for rows in (slice(i, i + depth) for i in range(0, len(unit), depth)):
-        for some in (slice(j, j + width) for j in range(0, len(functionals), width)):
-            block = moves[rows, some]
-            move = (block.reshape(-1, columns.p) @ t).reshape(*block.shape[:2], -1)
-            square = np.square(move, out=move)
-            pulled = (square * variational.third[rows, None]).reshape(-1, columns.n) @ t.T
-            lean[rows, some, : columns.p] = pulled.reshape(block.shape)
-            square *= square
-            expected[rows, 3, some] = np.matvec(square, variational.fourth[rows])
+    lean, third = np.zeros_like(directions), variational.third
+    (expected[:, 3],), lean[..., : columns.p] = power_sums(
+        columns.like(third), directions[..., : columns.p], [(4, variational.fourth)], third
+    )
     expected[:, 2] = np.vecdot(lean, directions)
     if (k := posterior.density.sloped) < root.shape[-1]:  # the best steps that hold the scales
         covariance = variational.gaussian.covariance

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bayeslin.algebra.factors import solve
 from bayeslin.arrays import Floats, Ints, Mask
-from bayeslin.inference.gaussian import positive, solve
+from bayeslin.inference.gaussian import positive
 from bayeslin.inference.newton import NEGLIGIBLE, Mode, log_mass, maximise
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import regress, with_scales

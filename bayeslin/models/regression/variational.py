@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from bayeslin.algebra.factors import inverse
 from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian, positive
@@ -60,7 +61,7 @@ def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Varia
     active, part = np.arange(len(laplace.mean)), variational
     limit = np.full(len(active), 4.0 * laplace.mean.shape[1] + 10)
     for _ in range(3):
-        covariance = np.linalg.inv(positive(part.information))
+        covariance = inverse(positive(part.information))
         step = np.matvec(covariance, part.score)
         gain = np.vecdot(step, part.score)
         going = (gain > _SETTLED) & (gain < limit)  # the iteration need not contract
@@ -104,9 +105,9 @@ def _propagated(density: Density, gaussian: Gaussian, variance: Floats) -> Varia
         moved = Derivatives([slope, *rows.score[1:]], {**rows.information, (0, 0): curvature})
         score, information = density.derivatives(theta, moved, rough=True)
         broken = ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))
-        score[broken], information[broken] = 0, np.linalg.inv(gaussian.covariance[broken])
+        score[broken], information[broken] = 0, inverse(gaussian.covariance[broken])
         score[:, p:], information[:, p:, :p], information[:, :p, p:] = 0, 0, 0  # scales are held
-        covariance = np.linalg.inv(information := positive(information))
+        covariance = inverse(information := positive(information))
         theta = theta + np.matvec(covariance, score)
         eta, before = density.predictor(theta), eta
         slope -= curvature * (eta - before)
