@@ -35,7 +35,7 @@ case-studies: $(INSTALLED)
 		echo "$$script"; $(BIN)/python $$script $(if $(QUICK),--quick) > /dev/null; done
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info ext/*.c bayeslin/cutoff/*.so case_studies/output report.html
+	rm -rf $(VENV) build dist *.egg-info ext/*.c bayeslin/*/*.so case_studies/output report.html
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "bayeslin needs Python 3.12 or newer: make PYTHON=/path/to/python" >&2; exit 1; }

@@ -28,6 +28,19 @@ def estimates_of(problem: Problem[Any], level: float) -> dict[str, Estimate]:
     }
 
 
+@numerical
+def without_gaussian(problem: Problem[Any]) -> tuple[str, ...]:
+    """The targets that are undefined at the MLE, though their parts are not, or are level there."""
+    targets = problem.targets
+    errors = problem.own.errors(targets)
+    return tuple(
+        each.name
+        for j, each in enumerate(targets.members)
+        if not each.linear
+        and (errors.se[0, j] == 0 or (np.isnan(errors.se[0, j]) and _has_parts(problem, j)))
+    )
+
+
 def _has_parts(problem: Problem[Any], target: int) -> bool:
     """Whether it is made of quantities, such as two means, that all have estimates."""
     guards = problem.targets.take([target]).guards

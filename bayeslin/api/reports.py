@@ -11,7 +11,7 @@ from bayeslin.api.checks import assessed, witness
 from bayeslin.api.coverages import studied
 from bayeslin.api.findings import Report, offered
 from bayeslin.api.fits import Fit, fitted_of
-from bayeslin.api.intervals import estimates_of
+from bayeslin.api.intervals import estimates_of, without_gaussian
 from bayeslin.api.models import Model, problem_of
 from bayeslin.api.problems import opened, refuse_pymc_options
 from bayeslin.arguments import checked_level, one_of
@@ -23,6 +23,7 @@ from bayeslin.inference.waiting import unannounced, waiting
 from bayeslin.intervals import rules
 from bayeslin.intervals.credible import CREDIBLE
 from bayeslin.models.problem import Problem, Truth
+from bayeslin.models.regression.problem import Regression
 from bayeslin.results.checks import Check
 from bayeslin.results.coverages import Coverage
 from bayeslin.results.intervals import Estimate
@@ -79,6 +80,7 @@ def report(
         fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
         assert fits is not None
         _refuse_broken_draws(fits)
+        problem, omitted = _studiable(problem)
         assessment = assessed(problem, fits, problem.references[0], seed)
         if problem.needs_nuts and not assessment.doubt:  # NUTS has confirmed the precise route
             fits.refine(np.ones(1, bool), FIT.tolerance, [np.random.default_rng([seed, 1])])
@@ -112,12 +114,27 @@ def report(
         priors=said.priors,
         remarks=said.remarks,
         doubts=[
+            *omitted,
             *(problem_of(fit.model).doubts() if fit else ()),
             *check.doubts,
             *[f"NUTS may not have converged: {'; '.join(unhealthy)}."] * bool(unhealthy),
         ],
         fit=fit,
     )
+
+
+def _studiable(problem: Problem[Any]) -> tuple[Problem[Any], list[str]]:
+    """Without the targets that have no Gaussian, and a sentence on each. If none has one, the
+    check refuses them."""
+    if not isinstance(problem, Regression):
+        return problem, []
+    if len(names := without_gaussian(problem)) in (0, len(problem.targets)):
+        return problem, []
+    return problem.without(names), [
+        f"{name} is left out of this report: at the estimate it is undefined or level, as a ratio "
+        "is undefined when one of its means is not above zero. See model.intervals()."
+        for name in names
+    ]
 
 
 def _refuse_broken_draws(fits: Fits) -> None:

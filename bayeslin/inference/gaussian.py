@@ -64,7 +64,7 @@ def positive(matrices: Floats) -> Floats:
 def _reflected(matrices: Floats) -> Floats:
     scale = np.sqrt(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)) + 1e-300)
     outer = scale[..., :, None] * scale[..., None, :]
-    values, vectors = np.linalg.eigh(np.nan_to_num(matrices / outer, posinf=0, neginf=0))
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrices / outer).clip(-1e13, 1e13))
     values = np.abs(values)
     values = np.maximum(values, 1e-13 * np.maximum(values.max(axis=-1, keepdims=True), 1))
     return (vectors * values[..., None, :]) @ vectors.mT * outer

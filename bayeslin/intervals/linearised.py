@@ -73,7 +73,7 @@ class Linearised:
     def __len__(self) -> int:
         return len(self.score)
 
-    def take(self, members: slice) -> Self:
+    def take(self, members: slice | Ints) -> Self:
         parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
         varying = {name: part for name, part in parts.items() if part is not None and len(part) > 1}
         return replace(self, **{name: part[members] for name, part in varying.items()})

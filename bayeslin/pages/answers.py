@@ -86,6 +86,8 @@ def scale_of(findings: Findings, target: str) -> float:
     """The standard error that sets a target's digits. A heavy tail makes some kinds' too large."""
     scales = findings.intervals.loc[target, "scale"]
     first = scales.iloc[0]
+    if math.isfinite(first):  # where a target is level, the delta method's error is next to nothing
+        scales = scales[scales >= first / 1000]
     return float(min(first, 10 * scales.min()) if math.isfinite(first) else scales.min())
 
 

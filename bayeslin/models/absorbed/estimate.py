@@ -17,7 +17,8 @@ from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.jackknife import Omission, Rows
 from bayeslin.models.absorbed.specification import WithinSpecification
-from bayeslin.models.regression.estimate import ENOUGH_ROWS, OVERDISPERSED, Estimate
+from bayeslin.models.regression.estimate import Estimate
+from bayeslin.models.regression.events import ENOUGH_ROWS, OVERDISPERSED
 from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
 from bayeslin.targets import Targets
 

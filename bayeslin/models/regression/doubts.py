@@ -5,6 +5,7 @@ import numpy as np
 from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.newton import NOTABLE_SHARE
 from bayeslin.models.regression.description import ignores_clusters
+from bayeslin.models.regression.sizes import shared_noise
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 
@@ -36,7 +37,7 @@ def about_sampling(spec: Specification) -> list[str]:
 
 @numerical
 def about_estimate(solution: Solution) -> list[str]:
-    """Where the MLE or its Gaussian does not exist, or the sieve was cut short."""
+    """Where the MLE or its Gaussian does not exist, a sieve was cut short, or ties share noise."""
     spec, estimate, doubts = solution.spec, solution.estimate, []
     if solution.separated:
         doubts.append(
@@ -60,6 +61,12 @@ def about_estimate(solution: Solution) -> list[str]:
                 f"{smooth.label} is held to {size} terms by the cap, though its rule asks for "
                 "more, so some bias may remain. Set size= to see whether the target moves."
             )
+    if ties := shared_noise(spec, solution.layout.sizes):
+        doubts.append(
+            f"Rows with one value of {spec.smooths[ties.which].variable} share noise, as a "
+            "subject's visits would, and the posterior ignores that. model.intervals() and "
+            "resampling treat them as clusters. If a column names the real ones, set cluster=."
+        )
     return doubts
 
 

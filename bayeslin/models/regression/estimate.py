@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc
 
 from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.families import Derivatives
@@ -14,6 +13,7 @@ from bayeslin.inference.interfaces import Errors, Jackknife
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import Mode, maximise
 from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.events import Pearson, event_widening
 from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import Matched, student_table, tabulated
@@ -24,6 +24,7 @@ from bayeslin.models.regression.separation import find_separation
 from bayeslin.models.regression.space import ColumnSpace
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.regression.starts import Starts, all_modes, rival_starts
+from bayeslin.models.regression.ties import ties_among
 from bayeslin.targets import Targets
 
 _ORTHOGONAL = 1e-6
@@ -34,9 +35,6 @@ _GUARDED = 0.1
 """A parameter is at its limit if the guard supplies more than this share of its precision."""
 _REFINED_ENTRIES = 1e6
 """Extended precision has no BLAS, so a design with more entries than this is not refined."""
-ENOUGH_ROWS, OVERDISPERSED = 10, 0.1
-"""Rows of trials are left out whole if they have this many degrees of freedom, or if Pearson's
-test gives a p-value below this. Otherwise they say too little, and each trial counts as a row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +110,9 @@ class Estimate:
         values = self.space.locate(targets).value(self.mode.point), np.sqrt(variance)
         return Errors(*np.where(self.exists(targets), values, np.nan))
 
+    def surface(self, density: Density, theta: Floats) -> Penalised:
+        return Penalised.around(density, theta)
+
     @cached_property
     @numerical
     def penalised(self) -> Matched | None:
@@ -132,7 +133,7 @@ class Estimate:
             start[close] += step[close]
         if len(far := np.array(list(self.separated), int)):
             start[far] = first_guess(density.take(far), len(far))
-        matched = Matched.of(density, start, close)
+        matched = Matched.of(density, start, close, self.surface)
         if density.family.free:  # as its shape falls, any mean explains counts that are all zero
             matched.found[:] &= (density.y * density.w).any(axis=1)
         return matched
@@ -181,26 +182,22 @@ class Estimate:
 
     @numerical
     def least_widening(self, targets: Targets, level: float) -> Floats | float:
-        """For events in clusters, or in rows that Pearson's test finds overdispersed."""
-        design, family, units = self.spec.design, self.spec.family, self._deletion.units
-        events = family.plain and family.can_separate and not design.absorbed
-        if not events or self.penalised is None or (design.clusters is None and units.binary):
+        """For events that are few, clustered or overdispersed."""
+        family = self.spec.family
+        events = family.plain and family.can_separate and not self.spec.design.absorbed
+        if not events or self.penalised is None:
             return 1.0
-        wanted = self._uneven if design.clusters is None else np.ones(1, bool)
-        if not wanted.any():
-            return 1.0
-        gradients = self._gradients(targets, self.peak.mean)
-        return np.where(
-            wanted[:, None], self._deletion.pooled(self.penalised.at, gradients, level), 1
-        )
+        point, gradients = self.penalised.at, self._gradients(targets, self.peak.mean)
+        return event_widening(point, targets, gradients, self._deletion, self.pearson, level)
 
-    @cached_property
-    def _uneven(self) -> Mask:
-        return chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
+    @property
+    def pearson(self) -> Pearson:
+        return Pearson(self.dispersion, self.freedom, self.sample.trials is not None)
 
     @cached_property
     def _deletion(self) -> Deletion:
-        return Deletion(self.spec.design, self.sample, self.spec.family.binary)
+        ties = ties_among(self.spec, self.space.index)
+        return Deletion(self.spec.design, self.sample, self.spec.family.binary, ties=ties)
 
     def _completed(self, se: Floats, targets: Targets) -> Floats:
         """A row that carries a target has no residual, so the model's own error must do."""
@@ -219,9 +216,7 @@ class Estimate:
             return deletion.of_least_squares(self.density, self.mode.point, gradients, adjust=True)
         point = self.penalised.at
         if self.sample.trials is not None and deletion.units.plain_rows:
-            return deletion.of_trials(
-                point, gradients, self._uneven | (self.freedom >= ENOUGH_ROWS)
-            )
+            return deletion.of_trials(point, gradients, self.pearson.whole)
         return deletion.at(point, gradients, point.covariance, adjust=True)
 
     @numerical

@@ -1,5 +1,6 @@
 """A regression's fit as the weighted least squares that the jackknife takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.matching_surface import Point
 from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.sample import Sample
+from bayeslin.models.regression.ties import Ties
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,14 @@ class Deletion:
     """Whether the response counts successes."""
     core: Floats | None = None
     """See `Linearised`."""
+    ties: Sequence[Ties] = ()
+
+    def jackknife(self, fit: Linearised, adjust: bool) -> Jackknife:
+        """By `units`, or by a smooth's ties where they share noise."""
+        found = jackknife(fit, self.units, adjust)
+        for each in self.ties:
+            found = each.widened(found, fit, self.sample, adjust)
+        return found
 
     @cached_property
     def units(self) -> Units:
@@ -57,11 +67,11 @@ class Deletion:
         fit = Linearised(columns.t[None], *arrays, self.copies, core=self.core)
         if self.design.clusters is None:
             fit = replace(fit, spread=normal.spread)
-        return jackknife(fit, self.units, adjust)
+        return self.jackknife(fit, adjust)
 
     def at(self, point: Point, gradient: Floats, covariance: Floats, adjust: bool) -> Jackknife:
         """`covariance` is the inverse of the observed information of all the parameters."""
-        return jackknife(self._expected(point, gradient, covariance), self.units, adjust)
+        return self.jackknife(self._expected(point, gradient, covariance), adjust)
 
     def pooled(self, point: Point, gradient: Floats, level: float) -> Floats:
         """The least widening that the dispersion of all the units calls for."""
@@ -79,9 +89,7 @@ class Deletion:
         """The error alone, by rows, with the leverages of the observed information."""
         p, weight = density.columns.p, np.maximum(rows.information[0, 0], 0)
         fit = self._linearised(density, rows, weight, covariance[:, :p, :p], gradient)
-        return jackknife(
-            replace(fit, direction=gradient @ covariance, spread=spread), self.units, False
-        )
+        return self.jackknife(replace(fit, direction=gradient @ covariance, spread=spread), False)
 
     def of_trials(self, point: Point, gradient: Floats, whole: Mask) -> Jackknife:
         """Of binomial tables: by rows for the members marked `whole`, and otherwise by trials."""

@@ -7,7 +7,7 @@ a first-order term is left over, and both take it as a shift of their probabilit
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -16,21 +16,16 @@ from scipy.special import softmax, stdtrit
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import PROBABILITIES, SCORES, Marginals
-from bayeslin.intervals.expansion import expanded_table
-from bayeslin.intervals.linearised import CACHE
-from bayeslin.intervals.profiles import climb, profile_table
+from bayeslin.intervals.profiles import climb
+from bayeslin.intervals.tables import NEAR_GAUSSIAN, PEAK, marginal_table
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import level_guess
 from bayeslin.models.regression.matching_series import series
 from bayeslin.models.regression.matching_surface import Penalised, Point
 
-NEAR_GAUSSIAN = 0.03
-"""The series is used if its `error` is at most this many standard errors."""
 _MANY, _ROUGHEST = 60, 1.0
-"""Constrained fits of every coefficient cost p^3 per row. So past this many coefficients that limit
-grows as p^2, up to the second figure, at which the ends are in fact within 0.2 standard errors."""
-_PEAK = 1e-4
-"""The gain, in log density, of a last step towards the peak: 0.014 standard errors."""
+"""Constrained fits of every coefficient cost p^3 per row. Past this many coefficients the series'
+limit grows as p^2, up to the second figure, at which the ends are within 0.2 standard errors."""
 _NEAR_PEAK = 0.1
 """A point within this many standard errors of the peak will do to expand about."""
 
@@ -58,11 +53,11 @@ class Matched:
             _ascend(surface, theta, np.arange(len(theta)))
             surface, close = around(density, theta), ~found
         found[~close] = _ascend(surface, theta, np.flatnonzero(~close))
-        at = Point(surface, theta.copy())
+        at = surface.at(theta.copy())
         step = np.matvec(at.covariance, at.score) * close[:, None]
         if (far := close & ~(np.vecdot(step, at.score) < _NEAR_PEAK**2)).any():
             found[far], step[far] = _ascend(surface, theta, np.flatnonzero(far)), 0
-            at = Point(surface, theta)
+            at = surface.at(theta)
         return cls(at, step, found)
 
     @cached_property
@@ -75,25 +70,11 @@ class Matched:
             limit = np.clip(
                 NEAR_GAUSSIAN * (gradient.shape[-1] / _MANY) ** 2, NEAR_GAUSSIAN, _ROUGHEST
             )
-        response = gradient @ self.at.covariance
-        scale = np.sqrt(np.vecdot(response, gradient))[..., None]
-        direction, held = response / scale, gradient / scale
-        se, third, fourth, shift, error = series(self.at, self.step, direction)
-        table = expanded_table(third, fourth, shift) * se[..., None]
-        members, targets = np.nonzero(~(error <= limit) & self.found[:, None] & (scale[..., 0] > 0))
-        count = max(CACHE // max(self.at.density.columns.n, direction.shape[-1] ** 2) // 2, 1)
-        for i in range(0, len(members), count):
-            pairs = members[i : i + count], targets[i : i + count]
-            table[pairs] = self._followed(pairs[0], direction[pairs], held[pairs], shift[pairs])
-        table[~self.found] = np.nan
-        return table * scale
-
-    def _followed(self, members: Ints, direction: Floats, held: Floats, shift: Floats) -> Floats:
-        distinct, which = np.unique(members, return_inverse=True)
-        summit = climb(self.at.surface.take(distinct), self.peak.mean[distinct], _PEAK)
-        point, top = summit.point[which], summit.value[which]
-        table = profile_table(self.at.surface.take(members), point, top, direction, held, shift)
-        return table + np.vecdot(held, point - self.peak.mean[members])[:, None]
+        entries = 2 * max(self.at.density.columns.n, gradient.shape[-1] ** 2)
+        given = self.at.surface, self.peak, self.found, gradient
+        return marginal_table(
+            *given, partial(series, self.at, self.step), entries=entries, limit=limit
+        )
 
 
 def _ascend(surface: Penalised, theta: Floats, members: Ints) -> Mask:
@@ -103,11 +84,11 @@ def _ascend(surface: Penalised, theta: Floats, members: Ints) -> Mask:
     """
     if not len(members):
         return np.zeros(0, bool)
-    summit = climb(surface.take(members), theta[members], _PEAK)
+    summit = climb(surface.take(members), theta[members], PEAK)
     theta[members], found = summit.point, np.isfinite(summit.value)
     if len(lost := members[~found]):
         level = _inside(surface.density, level_guess(surface.density.take(lost)))
-        again = climb(surface.take(lost), np.broadcast_to(level, theta[lost].shape), _PEAK)
+        again = climb(surface.take(lost), np.broadcast_to(level, theta[lost].shape), PEAK)
         theta[lost], found[~found] = again.point, np.isfinite(again.value)
     return found
 

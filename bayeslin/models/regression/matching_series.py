@@ -1,13 +1,12 @@
 """The Taylor series of each target's profile, at the penalised likelihood's peak."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats
 from bayeslin.intervals.expansion import Bend, probed
 from bayeslin.intervals.linearised import overlap
+from bayeslin.intervals.tables import Series
 from bayeslin.models.regression.matching_surface import Point
 
 _COUPLING = 0.1
@@ -16,22 +15,10 @@ _SHIFT = 1.5
 """A first-order term is not believed past this many standard errors."""
 
 
-class Series(NamedTuple):
-    """By member and target, with the target in units of `se`."""
-
-    se: Floats
-    third: Floats
-    fourth: Floats
-    shift: Floats
-    """Of the normal score: what the surface leaves out of the marginal, to first order."""
-    error: Floats
-    """The size of the third-order terms, which are left out, at the ends of a 95% interval."""
-
-
 def series(at: Point, step: Floats, direction: Floats) -> Series:
     """At the peak, `step` away from `at`. Each `direction` (batch, q, P) is one standard error."""
     density, expected, observed, spread = at.density, at.expected, at.observed, at.spread
-    columns, w, along = density.columns, density.w, direction[..., : density.columns.p]
+    columns, w, along = density.columns, density.w, at.along(direction)
     lean, excess = w * expected.first, w * (expected.first - observed.first)
     growth = np.where(expected.value > 0, expected.first / expected.value, 0)
     squares = w * expected.second, lean * growth, lean * expected.first * spread
@@ -60,7 +47,7 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
 
     shift = trace / 2 * (not at.has_determinant)
     if not at.canonical:  # Laplace's method has the observed information where the surface has F
-        variances = columns.variances(at.covariance[:, : columns.p, : columns.p])
+        variances = columns.variances(at.coefficient_covariance)
         shift += (np.matvec(along, (excess * variances) @ columns.t.T) - cubes[0]) / 2
     yielding = fourth - bend.fourth  # what the other parameters gain by following the target
     size = np.maximum(size, np.abs(bend.fourth)) if density.family.free else size

@@ -16,9 +16,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayeslin.algebra.factors import inverse
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Derivatives
-from bayeslin.families.censored import Censored
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import invertible
 from bayeslin.models.regression.density import Density
@@ -67,11 +67,6 @@ class Penalised:
                 )
                 growth = np.vecdot((high - low) / (2 * _STEP), at.spread * density.w)
                 surface.tilt[:, j] = -growth * (p - 1) / (2 * p)
-                if isinstance(density.family, Censored):
-                    # With rare events F counts the expected ones. At a fixed sigma, the penalty
-                    # would raise that count by shrinking sigma, and this slope undoes that.
-                    rare = growth / 2 + np.vecdot(at.weight, at.spread * density.w)
-                    surface.tilt[:, j] = np.fmax(surface.tilt[:, j], rare)
         return surface
 
     def take(self, members: Ints | Mask) -> Self:
@@ -161,7 +156,7 @@ class Point:
 
     @cached_property
     def fisher_inverse(self) -> Floats:
-        return np.linalg.inv(self.fisher)
+        return inverse(self.fisher)
 
     @cached_property
     def spread(self) -> Floats:
@@ -177,7 +172,7 @@ class Point:
 
     @cached_property
     def covariance(self) -> Floats:
-        return self.fisher_inverse if self.canonical else np.linalg.inv(self.information)
+        return self.fisher_inverse if self.canonical else inverse(self.information)
 
     @property
     def coefficient_covariance(self) -> Floats:

@@ -34,6 +34,7 @@ from bayeslin.models.regression.stranded import strands_rows
 from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
 from bayeslin.targets.graph import with_targets
+from bayeslin.targets.omitting import Omitting
 from bayeslin.terms.smooth import CAP
 
 type Options = Mapping[str, Any]
@@ -72,6 +73,12 @@ class Regression(Problem[Sample]):
         design = design_of(spec.design.formula, table, spec.family, options)
         built = Specification.build(design, spec.family, options["target"], options["prior"])
         return self.of(built, options)
+
+    def without(self, names: tuple[str, ...]) -> Self:
+        """The same fit, with these targets left out."""
+        kept = Targets.of(each for each in self.targets.members if each.name not in names)
+        options = {**self.options, "target": Omitting(self.options["target"], names)}
+        return self.of(replace(self.spec, targets=kept), options, self.solution.sizing)
 
     @property
     def spec(self) -> Specification:
