@@ -21,7 +21,7 @@ def batch_at(replicate: int, size: int) -> range:
     """The batch that holds a replicate. Rounding depends on the rest of the batch, so that is
     fixed, even past a study's end. The first batches are small: a short study wastes little."""
     start = 0
-    while (length := max(start, _FIRST_BATCH)) < size:
+    while (length := max(3 * start, _FIRST_BATCH)) < size:
         if replicate < start + length:
             return range(start, start + length)
         start += length
