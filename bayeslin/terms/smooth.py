@@ -40,6 +40,10 @@ class Smooth:
     def columns(self, size: int) -> Ints:
         return np.arange(self.start, self.start + size)
 
+    def within(self, index: Ints, skipped: int = 0) -> slice:
+        """Where its terms, after the first `skipped`, lie among these increasing columns."""
+        return slice(*index.searchsorted([self.start + skipped, self.start + self.basis.size]))
+
     @property
     def learnt(self) -> bool:
         """Whether the prior has a scale or a truncation that the data choose."""

@@ -10,7 +10,7 @@ from bayeslin.inference.newton import maximise
 from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.specification import Specification
-from bayeslin.models.regression.ties import Ties
+from bayeslin.models.regression.ties import SUSPECT, Ties
 
 JITTER = 1e-11
 """Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
@@ -31,6 +31,11 @@ class Working:
     pearson: Floats
     """Each row's squared standardised residual, over the member's average."""
     frequency: Floats
+
+    def by_copy(self, residual: Floats) -> tuple[Floats, Floats, Floats]:
+        """The score and weight of one copy of each row, and the number of copies."""
+        weight = self.w / np.where(self.frequency > 0, self.frequency, 1)
+        return residual * weight, weight, self.frequency
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +133,9 @@ def nested_fits(
         kept, spare = np.arange(len(order)) < first + size[:, None], working.rows - first - size
         residual = working.residual - np.vecmat(explained - effects * ~kept, whiten) @ columns
         noise, _ = ties.noise(residual[:, None], working.w, spare, size, leverage)
-        shared = np.maximum(noise[:, 0] / dispersion, 1)
+        if noise.any():  # uneven noise can raise a mean square too
+            found = replace(ties, terms=size).evidence(*working.by_copy(residual))
+            shared = np.where(found > SUSPECT, np.maximum(noise[:, 0] / dispersion, 1), 1)
         # A target that varies within ties gains from any term that absorbs what they share.
         own = loadings * kept[:, None]
         own /= np.vecdot(own, own)[..., None] + 1e-300

@@ -149,8 +149,7 @@ def shared_noise(spec: Specification, sizes: tuple[int, ...]) -> Ties | None:
     if not (candidates := ties_among(spec, index_of(spec, sizes))):
         return None
     working = linearise(spec, spec.sample, list(sizes))
-    weight = working.w / np.maximum(copies := working.frequency, 1)
-    found = [each.evidence(working.residual * weight, weight, copies) for each in candidates]
+    found = [each.evidence(*working.by_copy(working.residual)) for each in candidates]
     return candidates[int(np.argmax(found))] if np.max(found) > CLEAR else None
 
 

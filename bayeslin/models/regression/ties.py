@@ -22,17 +22,17 @@ _TIED, _FEWEST = 0.75, 20
 _PER_TERM, _SPARE = 3, 3
 """Ties for each term of the fit at which their noise is measured, and the fewest degrees of freedom
 between them that say anything of it."""
-_SUSPECT, CLEAR = 2.0, 3.0
+SUSPECT, CLEAR = 2.0, 3.0
 """In standard deviations. A false alarm costs an interval little width, so it heeds the first. A
-size, a warning and a study wait for the second."""
+warning and a study wait for the second."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ties:
     which: int
     """The smooth's place among the model's."""
-    terms: int
-    """How many of its terms are fitted."""
+    terms: int | Ints
+    """How many of its terms are fitted, for all members or for each."""
     runs: Runs
     frequency: Floats
     """(1, n): the user's."""
@@ -90,7 +90,7 @@ class Ties:
             return rows  # a row's copies would pass for rows that share its noise
         each = self.frequency
         evidence = self.evidence(fit.score, fit.weight, (sample.frequency > 0) * each)
-        members = np.flatnonzero(evidence > _SUSPECT)
+        members = np.flatnonzero(evidence > SUSPECT)
         if not len(members):
             return rows
         some = fit.take(members)
@@ -116,7 +116,7 @@ def ties_among(spec: Specification, index: Ints) -> list[Ties]:
     if any(each is not None for each in named) or design.absorbed or design.groups:
         return []
     found = (
-        Ties.of(spec, which, int(np.ptp(index.searchsorted([s.start, s.start + s.basis.size]))))
-        for which, s in enumerate(spec.smooths)
+        Ties.of(spec, which, len(index[smooth.within(index)]))
+        for which, smooth in enumerate(spec.smooths)
     )
     return [each for each in found if each]
