@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import softmax
 
 from bayeslin.arrays import Floats, Ints, numerical
+from bayeslin.errors import InputError
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Estimates, Jackknife, Posteriors
@@ -17,11 +19,12 @@ from bayeslin.inference.proposal import Piece
 from bayeslin.models.regression.curved import curved_marginals
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.exact import exact_marginals, is_exact
-from bayeslin.models.regression.posterior import Posterior, posteriors
+from bayeslin.models.regression.posterior import Posterior, fits_exactly, posteriors
 from bayeslin.models.regression.sampled import sampled_pieces
 from bayeslin.models.regression.sampling import sample_nuts
 from bayeslin.models.regression.sizes import Layout
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.regression.spectral import is_spectral, spectral_marginals
 from bayeslin.targets import Targets
 
 _TABLE_ROWS, _TABLE_PARAMETERS = 8, 4
@@ -80,6 +83,37 @@ class RegressionPosteriors(Posteriors):
         return self.posterior.space.evaluate(targets, draws)
 
 
+class SpectralPosteriors(RegressionPosteriors):
+    """Its linear targets need no modes, so those are found only if something else asks."""
+
+    def __init__(self, estimate: Estimate, layout: Layout) -> None:
+        object.__setattr__(self, "spec", estimate.spec)
+        self._estimate, self._layout = estimate, layout
+        self._space = estimate.spec.space(layout.rich_index(estimate.spec))
+
+    @cached_property
+    @numerical
+    def posterior(self) -> Posterior:
+        for members, found in posteriors(self._estimate, self._layout):
+            if isinstance(found, str) or len(members) < self._estimate.sample.size:
+                raise InputError(f"Cannot fit {self.spec.design.response}: {found}.")
+        return cast(Posterior, found)
+
+    @property
+    def note(self) -> str:
+        return ""
+
+    def locate(self, targets: Targets) -> Targets:
+        return self._space.locate(targets)
+
+    def quick(
+        self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
+    ) -> tuple[Marginals, str]:
+        if not targets.linear:
+            return super().quick(targets, rngs, effort)
+        return spectral_marginals(self._estimate, self._layout, self._space, targets), "exact"
+
+
 @dataclass(frozen=True, eq=False)
 class RegressionEstimates(Estimates):
     estimate: Estimate
@@ -119,8 +153,10 @@ class RegressionEstimates(Estimates):
     @cached_property
     @numerical
     def _posteriors(self) -> list[tuple[Ints, RegressionPosteriors | str]]:
-        spec = self.estimate.spec
+        spec, estimate = self.estimate.spec, self.estimate
+        if is_spectral(spec) and (estimate.mode.found & ~fits_exactly(estimate)).all():
+            return [(estimate.sample.members, SpectralPosteriors(estimate, self.layout))]
         return [
             (members, found if isinstance(found, str) else RegressionPosteriors(spec, found))
-            for members, found in posteriors(self.estimate, self.layout)
+            for members, found in posteriors(estimate, self.layout)
         ]

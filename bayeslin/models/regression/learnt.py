@@ -31,7 +31,7 @@ _SPIKE = 1e-6
 def _grid(spec: Specification, layout: Layout, space: ColumnSpace) -> list[tuple[float, int]]:
     """The equally likely values of (tau, length)."""
     spare = [
-        np.isin(space.index, smooth.columns(smooth.basis.size)[unshrunk:]).sum()
+        len(space.index[smooth.within(space.index, unshrunk)])
         for smooth, unshrunk in zip(spec.smooths, layout.unshrunk, strict=True)
         if smooth.prior.startswith("random_truncation")
     ]
@@ -40,33 +40,37 @@ def _grid(spec: Specification, layout: Layout, space: ColumnSpace) -> list[tuple
     return list(product(SCALES if sobolev else [1.0], lengths))
 
 
+def learnt_sds(
+    estimate: Estimate, layout: Layout, members: Ints, space: ColumnSpace
+) -> tuple[Floats, Floats]:
+    """By member, grid point and coefficient, the prior's sd, which is infinite where no learnt
+    prior applies; and each member's noise level."""
+    spec = estimate.spec
+    w = take(estimate.density.w, members)
+    level = np.sqrt(
+        take(estimate.sample.frequency, members).sum(1) / np.vecdot(estimate.fisher[members], w)
+    )
+    scale, length = np.array(_grid(spec, layout, space)).T[..., None]
+    sd, noise = np.full((len(members), len(scale), space.columns.p), np.inf), level[:, None, None]
+    for smooth, unshrunk in zip(spec.smooths, layout.unshrunk, strict=True):
+        if not smooth.learnt:
+            continue
+        place = smooth.within(space.index, unshrunk)
+        k = space.index[place] - smooth.start + 1
+        if smooth.prior.startswith("sobolev"):
+            sd[..., place] = noise * scale / k**2
+        else:
+            fitted = estimate.mode.point[members, smooth.within(estimate.space.index)]
+            amplitude = np.sqrt(noise**2 + (fitted**2).sum(axis=1)[:, None, None])
+            sd[..., place] = np.where(k <= unshrunk + length, amplitude / k, 0)
+    return sd, level
+
+
 def learnt_ridges(
     estimate: Estimate, layout: Layout, members: Ints, space: ColumnSpace
 ) -> tuple[Floats, Floats]:
     """The prior precisions and log normalising constants, for each member and grid point."""
-    spec = estimate.spec
-    w = take(estimate.density.w, members)
-    noise = np.sqrt(
-        take(estimate.sample.frequency, members).sum(1) / np.vecdot(estimate.fisher[members], w)
-    )
-    scale, length = np.array(_grid(spec, layout, space)).T[..., None]
-    base = spec.ridge(space)
-    ridge = np.tile(base, (len(members), len(scale), 1))
-    noise = noise[:, None, None]
-    for smooth, unshrunk in zip(spec.smooths, layout.unshrunk, strict=True):
-        if not smooth.learnt:
-            continue
-        terms = smooth.columns(smooth.basis.size)
-        place = np.flatnonzero(np.isin(space.index, terms[unshrunk:]))
-        k = space.index[place] - smooth.start + 1
-        if smooth.prior.startswith("sobolev"):
-            sd = noise * scale / k**2
-        else:
-            fitted = estimate.mode.point[members][
-                :, np.flatnonzero(np.isin(estimate.space.index, terms))
-            ]
-            amplitude = np.sqrt(noise**2 + (fitted**2).sum(axis=1)[:, None, None])
-            sd = np.where(k <= unshrunk + length, amplitude / k, _SPIKE * noise)
-        ridge[..., place] = np.maximum(base[place], sd**-2)
-    ridge = ridge.reshape(-1, space.size)
+    sd, noise = learnt_sds(estimate, layout, members, space)
+    ridge = np.where(sd > 0, sd, _SPIKE * noise[:, None, None]).reshape(-1, space.columns.p) ** -2
+    ridge = np.maximum(np.pad(ridge, ((0, 0), (0, space.n_free))), estimate.spec.ridge(space))
     return ridge, np.log(ridge, where=ridge > 0, out=np.zeros_like(ridge)).sum(axis=1) / 2

@@ -108,9 +108,9 @@ class Posterior:
 
 def posteriors(estimate: Estimate, layout: Layout) -> Iterator[tuple[Ints, Posterior | str]]:
     """Groups of members, each with its posterior or the reason why it has none."""
-    spec, unclosed = estimate.spec, _unclosed(estimate)
+    spec, unclosed = estimate.spec, _unclosed(estimate) if estimate.separated else {}
     improper = np.isin(estimate.sample.members, list(unclosed))
-    exact = _fits_exactly(estimate)
+    exact = fits_exactly(estimate)
     unfit = ~exact & ~improper & ~estimate.mode.found
     failures = (
         (exact, "the model fits the response exactly, which leaves no noise to measure"),
@@ -166,7 +166,7 @@ def _kept(posterior: Posterior) -> Mask:
     return found & (mass >= best[owner] + NEGLIGIBLE)
 
 
-def _fits_exactly(estimate: Estimate) -> Mask:
+def fits_exactly(estimate: Estimate) -> Mask:
     density, family = estimate.density, estimate.spec.family
     if not family.free:
         return np.zeros(estimate.sample.size, bool)
@@ -181,7 +181,8 @@ def _posterior(
     estimate: Estimate, layout: Layout, members: Ints, unclosed: Floats | None
 ) -> Posterior:
     spec, sample = estimate.spec, estimate.sample.take(members)
-    space = spec.space(layout.rich_index(spec))
+    learnt = any(smooth.learnt for smooth in spec.smooths)
+    space = spec.space(layout.rich_index(spec)) if learnt else estimate.space
     density = spec.posterior(space, sample)
     fallback = unclosed is not None
     if unclosed is not None:
@@ -189,7 +190,7 @@ def _posterior(
         basis[np.searchsorted(space.index, estimate.space.index)] = unclosed
         density = with_fallback(density, basis, spec.sample.w[0])
     owner, component = sample.members, np.zeros(sample.size, int)
-    if any(smooth.learnt for smooth in spec.smooths):
+    if learnt:
         ridge, constant = learnt_ridges(estimate, layout, members, space)
         owner, component = np.divmod(np.arange(len(ridge)), len(ridge) // sample.size)
         penalty = replace(density.penalty, ridge=ridge, constant=constant)

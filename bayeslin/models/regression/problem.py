@@ -30,6 +30,7 @@ from bayeslin.models.regression.sizes import Sizing, choose_sizes
 from bayeslin.models.regression.solution import Solution, estimates
 from bayeslin.models.regression.sources import Tabulated, fitted_truth, given_truth, resample_truth
 from bayeslin.models.regression.specification import Specification
+from bayeslin.models.regression.spectral import is_spectral
 from bayeslin.models.regression.stranded import strands_rows
 from bayeslin.models.traits import Traits
 from bayeslin.targets import Targets
@@ -212,7 +213,9 @@ class Regression(Problem[Sample]):
     def batch_size(self) -> int:
         """As many replicates as keep a batch's predictors in cache."""
         rows, columns = len(self.spec.design.y), len(self.spec.matrix.names)
-        if any(smooth.learnt for smooth in self.spec.smooths):
+        if any(smooth.learnt for smooth in self.spec.smooths) and not (
+            is_spectral(self.spec) and self.targets.linear
+        ):
             return int(np.clip(8192 // rows, 1, 8))
         if self.spec.smooths:  # replicates part by size, and each part has the overhead of a batch
             used = min(columns, self.spec.matrix.n_linear + self.spec.budget + CAP)
