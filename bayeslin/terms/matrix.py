@@ -81,6 +81,10 @@ class ModelMatrix:
             out[smooth.start : smooth.start + smooth.basis.size] = smooth.basis(term.values).T
         return out
 
+    @cached_property
+    def gram(self) -> Floats:
+        return self.working @ self.working.T
+
     def predictor(self, coefficients: Floats) -> Floats:
         """Each row's, offset included, given a value for every column."""
         linear, rest = np.split(coefficients, [self.n_linear])

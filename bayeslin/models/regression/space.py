@@ -77,6 +77,19 @@ class ColumnSpace:
         return out
 
 
+class _Selected(Columns):
+    """Some columns of a matrix with smooths. Each size takes others, but from one Gram matrix."""
+
+    def __init__(self, t: Floats, matrix: ModelMatrix, index: Ints) -> None:
+        super().__init__(t)
+        self._matrix, self._index = matrix, index
+
+    def gram(self, w: Floats) -> Floats:
+        if len(w) > 1 or w.min() != w.max():
+            return super().gram(w)
+        return w[:, :1, None] * self._matrix.gram.take(self._index, 0).take(self._index, 1)
+
+
 class Spaces:
     """The spaces of one model matrix, each made once while memory allows."""
 
@@ -103,4 +116,6 @@ class Spaces:
             t[: len(linear)] = rotation.T @ matrix.working[: matrix.n_linear]
         transform, m = np.eye(len(index)), len(linear)
         transform[:m, :m] = solve_triangular(factor, np.eye(m), check_finite=False)
-        return ColumnSpace(index, width, Columns(t), transform, self._n_free)
+        selected = matrix.smooths and m == matrix.n_linear
+        columns = _Selected(t, matrix, index) if selected else Columns(t)
+        return ColumnSpace(index, width, columns, transform, self._n_free)
