@@ -170,6 +170,11 @@ class Risks:
     def total(self) -> Floats:
         return self.sets.totals(self.mass)
 
+    def share_of_stratum(self) -> Floats:
+        """By row and per unit of weight, before any have left."""
+        whole = self.sets.running(self.mass) + self.sets.running(self.mass, -1) - self.mass
+        return (self.relative / whole).astype(float, copy=False)
+
     def log_likelihood(self) -> Floats:
         sets, dtype = self.sets, self.eta.dtype
         own = np.vecdot(self.eta, (sets.w * sets.seen).astype(dtype))

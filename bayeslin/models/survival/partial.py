@@ -35,8 +35,10 @@ _PEAK = 1e-5
 """The gain, in log density, of a last step towards the peak."""
 _SHIFT = 3.0
 """A first-order term is not believed past this many standard errors."""
-_LEVERAGE = 0.5
-"""Nor is what a fit hides of an event, past this leverage."""
+_HIDDEN = 0.5
+"""The largest share of that term which is made up for, from each of two causes."""
+_ALONE = 0.99
+"""A row with more of its stratum's risk than this has no residual to speak of."""
 _RANK = 1e-11
 """A pivot of the information that is below this, per event, is rounding error."""
 
@@ -114,16 +116,19 @@ class Firth:
         A row that outlasts its hazard lowers the score, and stays to add to the information. That
         covariance inflates the estimate in full through the other coefficients, and by half through
         the target itself. It is summed over events, as a row's information at its event times the
-        score that it had gathered by then. Residuals would understate it, as the fit shrinks them.
+        score that it had gathered before. Residuals would understate it, as the fit shrinks them.
         """
         risks, covariance = self.risks(peak.mean), peak.covariance
         sets, x = risks.sets, self.design(risks)
         means = risks.mean(x)
         apart = x * sets.seen - sets.at_own_event(means)
-        gathered = x * risks.expected() - risks.expected(means)
+        chance = (risks.relative * sets.at_own_event(1 / risks.total)).astype(float)
+        gathered = x * risks.expected() - risks.expected(means) - chance * apart
         spread = sets.sorted(self.density.columns.variances(covariance))
         leverage = risks.mean(spread) - (means * _times(covariance, means)).sum(axis=0)
-        weight = sets.w / (1 - np.clip(sets.at_own_event(leverage), 0, _LEVERAGE))
+        # The fit draws each event towards its risk set, and the likeliest rows seldom got this far.
+        hidden = np.clip([sets.at_own_event(leverage), chance], 0, _HIDDEN)
+        weight = sets.w / (1 - hidden).prod(axis=0)
         moves, whole = _times(direction, apart), (apart * _times(covariance, gathered)).sum(axis=0)
         shift = np.vecdot(moves * (moves * _times(direction, gathered) / 2 - whole), weight)
         return np.clip(shift.T, -_SHIFT, _SHIFT)
@@ -223,6 +228,10 @@ class CoxEstimate(BoundEstimate):
         information = outer_sum(centred * (sets.w * expected), centred)
         self.density.penalty.add_information(around.mean, information)
         left = risks.residuals(x, means) - centred * score
+        if self.spec.design.clusters is None:
+            # A row has leverage on its stratum's baseline too: in a pair, about a half.
+            stretch = (1 - np.fmin(risks.share_of_stratum(), _ALONE)) ** -0.5
+            score, left = score * stretch, left * stretch
         t, rest, weight, residual = map(sets.unsorted, (centred, left, expected, score))
         gradient = self.space.locate(targets).gradient(around.mean)
         return Linearised(

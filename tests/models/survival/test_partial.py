@@ -61,3 +61,21 @@ def test_a_strong_effect_among_many_covariates_is_not_overstated_with_few_events
     ((_, estimates),) = problem.estimates(problem.spec.sample.with_draws(draws), FIT)
     medians = estimates.matched(problem.targets).quantile(0.5)
     assert abs((medians > np.log(8)).mean() - 0.5) < 0.02 + 3 * 0.5 / np.sqrt(count)
+
+
+def pairs(count=200):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=2 * count)
+    table = {"x": x, "time": rng.exponential(np.exp(-x)), "pair": np.arange(2 * count) // 2}
+    return bl.Model("time | event(seen) ~ x | pair", table | {"seen": x < np.inf}, family="cox")
+
+
+def test_pairs_have_a_robust_error_as_large_as_the_models():
+    found = pairs().mle().summary().loc["x"]
+    assert found["robust_se"] == pytest.approx(found["se"], rel=0.15)
+
+
+def test_pairs_need_no_shift():
+    """Each has one risk set that matters, and it is not random."""
+    estimate = problem_of(pairs(20)).solution.estimate
+    assert Firth(estimate.density).shift(estimate.peak, np.ones((1, 1, 1))) == pytest.approx(0)
