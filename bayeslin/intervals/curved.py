@@ -9,12 +9,14 @@ the centre, that end takes its radius from the tangent there.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayeslin.arrays import Floats, Ints
-from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.gaussian import Gaussian, cholesky
+from bayeslin.inference.marginals import Marginals
 from bayeslin.intervals.extremes import Curve, Spot, generic_direction, length
 from bayeslin.targets import Targets
 
@@ -65,6 +67,30 @@ def curved_points(curve: Curve, tangent: Floats, level: float, points_of: Points
     return np.column_stack(
         [lower, np.where(np.isnan(lower), median, median.clip(lower, upper)), upper]
     )
+
+
+def spanned_ends(target: Targets, ends: Floats, matched: Marginals, level: float) -> Floats:
+    """Of one target, from the ellipsoid that its parameters' own `ends`, (batch, k, 2), span.
+
+    With one parameter that is exact. With more, they are NaN unless the target turns back inside
+    the ellipsoid, or bends sharply there.
+    """
+    z, root = ndtri((1 + level) / 2), cholesky(matched.covariance)
+    root = root * np.diff(ends) / (2 * z * length(root)[..., None])
+    # Midpoints do not add up as means do, which matters between correlated parameters.
+    around = Gaussian(matched.mean if ends.shape[1] > 1 else ends.mean(axis=-1), root @ root.mT)
+    centre = around.mean if (moved := off_level(target, around)) is None else moved[:, 0]
+    curve, embedding = Curve(target, centre, root), cast(Floats, target.embedding)
+
+    def points_of(tangents: Targets) -> Floats:
+        value, gradient = tangents.through(embedding).with_gradient(centre)
+        return value[..., None] + length(gradient @ root)[..., None] * [-z, 0, z]
+
+    middle = curve.at(np.zeros_like(centre))
+    turning = [curve.extremes(middle, np.full(len(centre), each))[1] for each in (-z, z)]
+    sharp = np.any([*turning, np.abs(curve.bias(middle)) > _BENT], axis=0)
+    found = curved_points(curve, points_of(Targets.of(target.members))[:, 0], level, points_of)
+    return np.where(sharp[:, None] | (ends.shape[1] == 1), found[:, ::2], np.nan)
 
 
 def _ends(

@@ -1,6 +1,8 @@
 """The recommended interval: the matched posterior's, widened to the jackknife's where need be."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -11,8 +13,8 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.intervals.base import Interval, IntervalRule
-from bayeslin.intervals.curved import curved_points, off_level
-from bayeslin.intervals.extremes import Curve
+from bayeslin.intervals.curved import curved_points, off_level, spanned_ends
+from bayeslin.intervals.extremes import Curve, length
 from bayeslin.targets import Targets
 
 _FAR_OUT, _BENT = 3.0, 0.5
@@ -72,10 +74,12 @@ class Recommendation:
 @numerical
 def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
     """Join the two steps, for any kind of model. No random numbers are used."""
-    peak = None if targets.linear else estimates.matched_peak(targets)
-    found = (
-        _carried(estimates, targets, level, *peak) if peak else _steps(estimates, targets, level)
-    )
+    if targets.linear:
+        found = _steps(estimates, targets, level)
+    elif peak := estimates.matched_peak(targets):
+        found = _by_tangents(estimates, targets, level, *peak)
+    else:
+        found = _by_coefficients(estimates, targets, level)
     points, known = found.points, np.isfinite(found.widened)
     # Past a pole the target comes back from the other infinity, so neither end can stand.
     points[np.isinf(points).any(axis=-1) & known, ::2] = -np.inf, np.inf
@@ -88,8 +92,10 @@ def recommend(estimates: Estimates, targets: Targets, level: float) -> Recommend
     return found
 
 
-def _steps(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
-    """Match, then widen."""
+def _steps(
+    estimates: Estimates, targets: Targets, level: float, floor: Floats | float = 0.0
+) -> Recommendation:
+    """Match, then widen, by `floor` at least."""
     matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
     points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
     half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
@@ -97,14 +103,14 @@ def _steps(estimates: Estimates, targets: Targets, level: float) -> Recommendati
         least = _least(matched.table)
     else:
         least = estimates.least_widening(targets, level) * np.ones_like(half)
-    widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), least)
+    widened = np.maximum(2 * half / (points[..., 2] - points[..., 0]), np.fmax(least, floor))
     median = points[..., 1:2]
     points[..., ::2] = median + widened[..., None] * (points[..., ::2] - median)
     errors = matched.sd, jackknife.adjusted, jackknife.df
     return Recommendation(points, widened, least, points.copy(), matched.table, *errors)
 
 
-def _carried(
+def _by_tangents(
     estimates: Estimates, targets: Targets, level: float, around: Gaussian, located: Targets
 ) -> Recommendation:
     """Both steps on each target's tangent, whose interval is then carried to the target."""
@@ -116,12 +122,47 @@ def _carried(
             each += np.diagonal(located.value(centres), axis1=1, axis2=2)[..., None]
     for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
         centre = around.mean if centres is None else centres[:, j]
-        found.points[:, j] = curved_points(
-            Curve(located.take([j]), centre, around.root),
-            found.tangent[:, j],
-            level,
-            lambda tangents: _steps(estimates, tangents, level).points,
-        )
+        curve = Curve(located.take([j]), centre, around.root)
+        if len(targets.members[j].reads) > 1:
+            curve, floor = _reshaped(estimates, curve, level), np.zeros(1)
+        else:  # the ellipsoid has the model's shape, so no end may claim less noise than the centre
+            floor = found.widened[:, [j]]
+        points_of = partial(_points, estimates, level, floor)
+        found.points[:, j] = curved_points(curve, found.tangent[:, j], level, points_of)
+    return found
+
+
+def _points(estimates: Estimates, level: float, floor: Floats, tangents: Targets) -> Floats:
+    return _steps(estimates, tangents, level, floor).points
+
+
+def _reshaped(estimates: Estimates, curve: Curve, level: float) -> Curve:
+    """On the coefficients that the target reads, each stretched to its own jackknife's error.
+
+    With clusters, one may be many times noisier than the model says while another is not.
+    """
+    target, coefficients = curve.target.split()
+    weights = coefficients.through(cast(Floats, curve.target.embedding)).weights
+    own = Gaussian(curve.centre @ weights.T, weights @ curve.root @ curve.root.mT @ weights.T)
+    jackknife, share = estimates.jackknife(coefficients), (1 + level) / 2
+    stretch = jackknife.adjusted * stdtrit(jackknife.df, share) / (ndtri(share) * length(own.root))
+    return Curve(target, own.mean, np.fmax(stretch, 1)[..., None] * own.root)
+
+
+def _by_coefficients(estimates: Estimates, targets: Targets, level: float) -> Recommendation:
+    """For a model that matches each target as it is, and has no tangents.
+
+    The middle of a posterior never holds a turning point's value, such as a square's zero. So near
+    one, a function of coefficients takes its ends from the ellipsoid that their intervals span.
+    """
+    found = _steps(estimates, targets, level)
+    for j in np.flatnonzero([len(each.reads) > 0 for each in targets.members]).tolist():
+        target, coefficients = targets.take([j]).split()
+        own = _steps(estimates, coefficients, level).points[..., ::2]
+        ends = spanned_ends(target, own, estimates.matched(coefficients), level)
+        known = np.isfinite(found.widened[:, j]) & ~np.isnan(ends).any(axis=1)
+        found.points[known, j, ::2] = ends[known]
+        found.points[known, j, 1] = found.points[known, j, 1].clip(*ends[known].T)
     return found
 
 

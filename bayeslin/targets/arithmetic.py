@@ -92,6 +92,11 @@ class Node:
             return all(each.never_negative for each in self.arguments)
         return self.step in ("square", "sqrt") or (self.constant and self.number >= 0)
 
+    def places(self) -> set[int]:
+        """Of the coefficients in it."""
+        own = {int(self.number)} if self.step == "coefficient" else set()
+        return own.union(*(each.places() for each in self.arguments))
+
     def evaluate(self, theta: Any, pt: Any = None) -> Any:
         """At an array of points or, given `pytensor.tensor`, as a graph."""
         if not self.arguments:

@@ -61,6 +61,11 @@ class Target:
         """Quantities at whose zero it is infinite or undefined, such as a denominator."""
         return ()
 
+    @property
+    def reads(self) -> tuple[int, ...]:
+        """The places of the coefficients, if it is a function of a few that is not linear."""
+        return ()
+
     def value(self, theta: Floats) -> Floats:
         return theta[..., : len(self.weights)] @ self.weights + self.offset
 
@@ -211,6 +216,14 @@ class Targets:
             slopes[wanted] = each.gradient(at[wanted])
             members.append(_Touching(each.name, each.weights, slopes, self._embedded(origins)))
         return type(self)(tuple(members), np.array([each.weights for each in members]))
+
+    def split(self) -> tuple[Self, Self]:
+        """A lone target as a function of the coefficients that it `reads`, and those as targets."""
+        (member,) = self.members
+        size = len(member.weights if self.embedding is None else self.embedding)
+        rows = 1.0 * (np.arange(size) == np.array(member.reads)[:, None])
+        parts = (Target(str(i), row[: len(member.weights)]) for i, row in enumerate(rows))
+        return self.of([member]).through(rows.T), self.of(parts)
 
     def identity(self, columns: int) -> list[Any]:
         """What a checkpoint compares, with weights on the first `columns` parameters.

@@ -39,6 +39,10 @@ class Function(LinearFunction):
     def guards(self) -> tuple[Target, ...]:
         return self.parts
 
+    @property
+    def reads(self) -> tuple[int, ...]:
+        return tuple(sorted(self.tree.places()))
+
     def value(self, theta: Floats) -> Floats:
         return np.asarray(self.tree.evaluate(theta))
 
