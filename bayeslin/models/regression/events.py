@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import chdtrc
 
+from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats, Mask
 from bayeslin.data import Design
 from bayeslin.models.regression.jackknife import Deletion
@@ -24,6 +26,8 @@ _FINE, _ALLOWANCE, _COARSEST = 0.2, 0.5, 0.75
 """An estimate that one event moves by s standard errors gets `_ALLOWANCE` times s^2 more variance,
 counting s^2 from `_FINE` up to `_COARSEST`. That is from about three events an arm down to one.
 With less, the exact coverage of two arms' ratio or difference dips to 93.5% at some risks."""
+_KINDS: WeakKeyDictionary[Design, tuple[Mask, Mask]] = WeakKeyDictionary()
+"""Which columns mark groups, and which measure something. Every batch of a study asks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +77,13 @@ def event_widening(
 
 def _compares_groups(targets: Targets, design: Design) -> Mask:
     """Which targets rest on a group's count: they read an indicator, or only the intercept."""
-    x = design.x
-    reads = targets.weights[:, : x.shape[1]] != 0
-    low, high = x.min(axis=0), x.max(axis=0)
-    indicator = ((x == low) | (x == high) | (x == 0)).all(axis=0)
-    return np.asarray(
-        reads @ (indicator & (low < high)) | (reads.any(axis=1) & ~(reads @ ~indicator))
-    )
+    if design not in _KINDS:
+        x, low, high = design.x, design.x.min(axis=0), design.x.max(axis=0)
+        indicator = ((x == low) | (x == high) | (x == 0)).all(axis=0)
+        _KINDS[design] = indicator & (low < high), ~indicator
+    groups, measures = _KINDS[design]
+    reads = targets.weights[:, : len(groups)] != 0
+    return np.asarray(reads @ groups | (reads.any(axis=1) & ~(reads @ measures)))
 
 
 def _for_steps(point: Point, gradient: Floats) -> Floats:
@@ -90,10 +94,9 @@ def _for_steps(point: Point, gradient: Floats) -> Floats:
     density, columns, weight = point.density, point.density.columns, point.weight
     own = gradient[..., : columns.p]
     response = own @ point.fisher_inverse
-    response = (response / np.sqrt(np.vecdot(response, own))[..., None]).astype(np.float32)
+    response /= np.sqrt(np.vecdot(response, own))[..., None]
     # How far one event moves its row's score, squared.
     jump = 1.0 if point.canonical else (weight / density.family.link.slope(point.eta)) ** 2
-    mass = np.nan_to_num(jump * weight * density.w).astype(np.float32)
-    squares = (np.square(each @ columns.t32) for each in response.swapaxes(0, 1))
-    steps = np.column_stack([np.vecdot(each * each, mass) for each in squares]).astype(float)
+    terms = [(4, np.nan_to_num(jump * weight * density.w))]
+    steps = power_sums(columns.t32, response, terms).sums[0].astype(float)
     return np.sqrt(1 + _ALLOWANCE * (np.fmax(steps, _FINE).clip(max=_COARSEST) - _FINE))
