@@ -1,4 +1,4 @@
-"""The modes of many data sets at once, where each has one plain mode near the truth."""
+"""The modes of many data sets at once, wherever they are plain to see."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,22 +8,26 @@ import numpy as np
 
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.gaussian import cholesky
-from bayeslin.inference.newton import LogDensity, maximise
-from bayeslin.models.pymc.density import Functions
+from bayeslin.inference.newton import NEGLIGIBLE, LogDensity, maximise
+from bayeslin.models.pymc.density import DIFFERENCE, Functions
 from bayeslin.models.pymc.graph import Data
-from bayeslin.models.pymc.modes import PROBE, STATIONARY, Peak
+from bayeslin.models.pymc.modes import PROBE, SADDLE, STATIONARY, Peak, spectrum
 
-_DIFFERENCE = 1e-4
-"""In standard deviations. Differences of gradients then give the Hessian to about eight digits."""
 _ITERATIONS, _MEMORY = 150, 6
+_STRIDE = 10.0
+"""The longest first step of a climb, in sds for each coordinate. Steps that gain lengthen it."""
 _NEAR = 1e-5
 """The squared Newton step, in sds, at which a climb hands over to Newton's method."""
 _CONVERGED = 1e-13
+"""The same for Newton's last step: the rounding of differences allows no less."""
 _FAR, _FALL = 8, 12
 """That many sds from its mode, a Gaussian's log density has fallen by 32. One that has fallen by
 less than the second figure has heavy tails, in which long steps or few draws could miss mass."""
 _QUADRATIC = 2
 """Near a plain mode, the density falls as its curvature predicts to within this factor."""
+_MANY = 512
+"""Draws at a time. A study that needs so many gains more by leaving out their gradients than the
+second compilation costs."""
 _STRETCH = 1e4
 """The most that a mode's precision may differ from the usual one, in any direction."""
 
@@ -40,12 +44,16 @@ class Densities(LogDensity):
     def take(self, members: Ints | Mask) -> Self:
         return replace(self, data=[self.data[i] for i in np.arange(len(self.data))[members]])
 
-    def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
+    def evaluate(self, points: Floats, sloped: bool = True) -> tuple[Floats, Floats]:
         """The values and gradients at (member, point, parameter)."""
         batch, count, size = points.shape
         owner = np.repeat(np.arange(batch), count)
-        values, gradients = self.functions.evaluate(points.reshape(-1, size), self.data, owner)
-        return values.reshape(batch, count), gradients.reshape(points.shape)
+        flat = points.reshape(-1, size)
+        values, gradients = self.functions.evaluate(flat, self.data, owner, sloped)
+        return values.reshape(batch, count), gradients.reshape(batch, count, size * sloped)
+
+    def at_draws(self, points: Floats) -> Floats:
+        return self.evaluate(points, sloped=points.shape[1] < _MANY)[0]
 
     def around(self, theta: Floats, steps: Floats) -> tuple[Floats, Floats]:
         """The same at each theta, then past it by each row of `steps`, then short of it."""
@@ -61,9 +69,9 @@ class Densities(LogDensity):
         return self.evaluate(theta[:, None])[0][:, 0]
 
     def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
-        gradients = self.around(theta, _DIFFERENCE * self.root.T)[1]
+        gradients = self.around(theta, DIFFERENCE * self.root.T)[1]
         up, down = np.split(gradients[:, 1:], 2, axis=1)
-        information = np.linalg.inv(self.root.T) @ (down - up) / (2 * _DIFFERENCE)
+        information = np.linalg.inv(self.root.T) @ (down - up) / (2 * DIFFERENCE)
         return gradients[:, 0], (information + information.mT) / 2
 
 
@@ -82,45 +90,96 @@ def _root(information: Floats) -> Floats:
     return np.linalg.inv(cholesky(information)).mT
 
 
-def lone_modes(densities: Densities, hint: Floats, starts: Floats) -> list[Peak | None]:
-    """Each member's mode, if the climbs from the `hint` and from all the `starts` end at it.
+def plain_modes(densities: Densities, starts: Floats, likely: int) -> list[list[Peak]]:
+    """Each member's modes, in the order of the `starts` that first reach them.
 
-    Anything less plain gives None, and is left to the careful search.
+    The climb from the `likely` start goes first, so that most others can stop once they are near
+    its end. A member with an end that is not plain gets none, and is left to the careful search.
     """
-    batch, size = len(densities.data), len(hint)
-    usual = np.broadcast_to(densities.root, (batch, size, size))
-    ends = _ascend(densities, np.tile(hint, (batch, 1)), np.arange(batch), usual)[0]
-    found = maximise(densities, ends, _CONVERGED)
-    point, information = densities.functions.graph.near(found.point, hint), found.information
-    stretch = np.linalg.eigvalsh(np.nan_to_num(densities.root.T @ information @ densities.root))
-    plain = found.found & (stretch[:, 0] > 1 / _STRETCH) & (stretch[:, -1] < _STRETCH)
-    plain &= np.vecdot(found.step, np.matvec(information, found.step)) < STATIONARY
-    root = _root(np.where(plain[:, None, None], information, np.eye(size)))
+    (count, size), batch, graph = starts.shape, len(densities.data), densities.functions.graph
+    stride = np.full(batch, _STRIDE * np.sqrt(size))
+    usual, members = np.broadcast_to(densities.root, (batch, size, size)), np.arange(batch)
+    ends = _ascend(densities, np.tile(starts[likely], (batch, 1)), members, usual, stride)[0]
+    first, plain = _settled(densities, ends)
+
+    owner, start = np.nonzero(plain[:, None] & (np.arange(count) != likely))
+    root = _root(np.where(plain[:, None, None], first.information, np.eye(size)))
+    stride[~densities.light_tailed(first.point, root)] = 1  # a stride could pass over a shoulder
+    ends, strayed = _ascend(densities, starts[start], owner, root, stride, first)
+    # A climb that began with no density has ended where it began, and says nothing.
+    home = ~strayed & (ends != starts[start]).any(axis=1)
+    earliest = np.full(batch, likely)
+    np.minimum.at(earliest, owner[home], start[home])
+    found = [{_take(first, i): earliest[i]} if plain[i] else {} for i in range(batch)]
+
+    owner, start, ends = owner[strayed], start[strayed], ends[strayed]
+    while len(owner):  # each member's earliest stray, which accounts for others that end near it
+        members, lead = np.unique(owner, return_index=True)
+        own = densities.take(members)
+        peaks, plain = _settled(own, ends[lead])
+        for i, member in enumerate(members.tolist()):
+            peak, modes = _take(peaks, i), found[member]
+            if known := [mode for mode in modes if mode.holds(peak.point, graph)]:
+                modes[known[0]] = min(modes[known[0]], start[lead[i]])
+            elif plain[i]:
+                modes[peak] = start[lead[i]]
+            elif not _harmless(peak, next(iter(modes))):
+                modes.clear()
+        pending = np.array([bool(found[member]) for member in owner])
+        pending &= ~_take(peaks, np.searchsorted(members, owner)).holds(ends, graph)
+        pending[lead] = False
+        owner, start, ends = owner[pending], start[pending], ends[pending]
+    return [sorted(modes, key=modes.__getitem__) for modes in found]
+
+
+def _take(peaks: Peak, members: Ints | int) -> Peak:
+    return Peak(peaks.point[members], peaks.height[members], peaks.information[members])
+
+
+def _settled(densities: Densities, ends: Floats) -> tuple[Peak, Mask]:
+    """Where Newton's method comes to rest, and which of those points are plain modes.
+
+    The information is NaN where it does not come to rest.
+    """
+    found, usual = maximise(densities, ends, _CONVERGED), densities.root
+    point, information = found.point, densities.information(found.point)
+    still = found.found & (
+        np.vecdot(found.step, np.matvec(found.information, found.step)) < STATIONARY
+    )
+    information[~still] = np.nan
+    stretch = np.linalg.eigvalsh(np.nan_to_num(usual.T @ information @ usual))
+    plain = (stretch[:, 0] > 1 / _STRETCH) & (stretch[:, -1] < _STRETCH)
+    root = _root(np.where(plain[:, None, None], information, np.eye(len(usual))))
     heights = densities.around(point, PROBE * root.mT)[0]
     fall = (heights[:, :1] - heights[:, 1:]) / (PROBE**2 / 2)
     plain &= ((fall > 1 / _QUADRATIC) & (fall < _QUADRATIC)).all(axis=1)
-    plain &= densities.light_tailed(point, root)
+    return Peak(point, heights[:, 0], information), plain
 
-    owner = np.repeat(np.flatnonzero(plain), len(starts))
-    peaks = Peak(point[owner], heights[owner, 0], information[owner])
-    every_start = np.tile(starts, (int(plain.sum()), 1))
-    _, strayed = _ascend(densities, every_start, owner, root[owner], peaks)
-    plain[owner[strayed]] = False
-    return [
-        Peak(point[i], float(heights[i, 0]), information[i]) if plain[i] else None
-        for i in range(batch)
-    ]
+
+def _harmless(end: Peak, mode: Peak) -> bool:
+    """Whether a climb came to rest on a saddle, or on a bump that is nothing beside this mode."""
+    if not np.isfinite(end.information).all() or end.height > mode.height:
+        return False
+    least = spectrum(end.information)[1][0]
+    return least < SADDLE or (least > -SADDLE and end.log_mass < mode.log_mass + NEGLIGIBLE)
 
 
 def _ascend(
-    densities: Densities, starts: Floats, owner: Ints, root: Floats, peaks: Peak | None = None
+    densities: Densities,
+    starts: Floats,
+    owner: Ints,
+    roots: Floats,
+    strides: Floats,
+    peaks: Peak | None = None,
 ) -> tuple[Floats, Mask]:
-    """L-BFGS from every start at once, whitened by its `root`; one evaluation of each a round.
+    """L-BFGS from every start at once, one evaluation of each a round. Each `owner` has a root
+    that whitens its climbs, a longest first step, and perhaps a peak at which they may stop.
 
     SciPy's takes one start at a time, and its callbacks cannot share an evaluation.
     Returns where each climb ended, and which began with some density but did not reach its peak.
     """
     functions, size = densities.functions, starts.shape[1]
+    root, reach, peaks = roots[owner], strides[owner], peaks and _take(peaks, owner)
 
     def evaluate(climbs: Ints, points: Floats) -> tuple[Floats, Floats]:
         values, gradients = functions.evaluate(points, densities.data, owner[climbs])
@@ -130,14 +189,13 @@ def _ascend(
     value, gradient = evaluate(going, point)
     strayed = np.isfinite(value)
     moves, changes = np.zeros((2, len(starts), _MEMORY, size))
-    reach = np.full(len(starts), 10.0 * np.sqrt(size))
     going = going[strayed]
     for _ in range(_ITERATIONS):
         if peaks:
             gap = functions.graph.near(point[going], peaks.point[going]) - peaks.point[going]
             # Within the bulk, where the importance sampler sees whatever else there is.
             home = np.vecdot(gap, np.matvec(peaks.information[going], gap)) < size + 1
-            home &= value[going] <= np.asarray(peaks.height)[going] + _NEAR
+            home &= value[going] <= peaks.height[going] + _NEAR
             strayed[going[home]], going = False, going[~home]
         step = _direction(gradient[going], moves[going], changes[going])
         moving = (np.vecdot(step, gradient[going]) > _NEAR) & (reach[going] > _NEAR)

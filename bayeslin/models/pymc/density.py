@@ -1,7 +1,7 @@
 """A graph's log density and its exact derivatives, as functions of arrays.
 
-Compiling costs seconds, so only the value with its gradient is compiled, since it is called by
-the hundred thousand. Everything else is called rarely, and PyTensor interprets it.
+Compiling costs seconds, so only what is called by the hundred thousand is compiled: the value with
+its gradient and, for a study that needs many draws, the value alone. PyTensor interprets the rest.
 """
 
 import threading
@@ -19,7 +19,9 @@ import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph import rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.utils import MethodNotDefined
+from pytensor.tensor.rewriting.basic import local_view_op
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.errors import InputError
@@ -27,6 +29,8 @@ from bayeslin.inference.waiting import compiling
 from bayeslin.models.pymc.graph import Data, Graph
 
 _NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
+DIFFERENCE = 1e-4
+"""In standard deviations. Differences of gradients then give the Hessian to about eight digits."""
 _DIRECTIONS = 64
 """Rows of the Hessian computed at once, which bounds the memory."""
 _ENTRIES = 2**20
@@ -72,9 +76,11 @@ class Functions:
 
     @cached_property
     def value_and_gradient(self) -> Callable[..., tuple[Floats, Floats]]:
+        return self._compiled(*self._value_and_gradient)
+
+    def _compiled(self, value: Any, gradient: Any) -> Callable[..., tuple[Floats, Floats]]:
         """Numba's own function: PyTensor's wrapper would cost more than most models do."""
-        inputs = [self.graph.theta, *self.graph.data]
-        outputs = list(self._value_and_gradient)
+        inputs, outputs = [self.graph.theta, *self.graph.data], [value, gradient]
         with compiling():
             jitted = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
             jitted(self.graph.starts[0], *self._observed)  # Numba compiles at the first call
@@ -85,9 +91,14 @@ class Functions:
         return tuple(self.graph.observed.values())
 
     @cached_property
-    def _loop(self) -> Callable[..., None]:
-        function = self.value_and_gradient
+    def _sloped_loop(self) -> Callable[..., None]:
+        return self._looped(self.value_and_gradient)
 
+    @cached_property
+    def _value_loop(self) -> Callable[..., None]:
+        return self._looped(self._compiled(self._value_and_gradient[0], pt.zeros(0)))
+
+    def _looped(self, function: Callable[..., tuple[Floats, Floats]]) -> Callable[..., None]:
         @numba.njit
         def loop(
             points: Floats, start: int, stop: int, values: Floats, gradients: Floats, data: Data
@@ -102,13 +113,16 @@ class Functions:
             loop(self.graph.starts, 0, 0, np.empty(0), np.empty((0, 0)), self._observed)
         return loop
 
-    def evaluate(self, points: Floats, data: Sequence[Data], owner: Ints) -> tuple[Floats, Floats]:
-        """The log density and its gradient at each point, given its `owner`'s data set.
+    def evaluate(
+        self, points: Floats, data: Sequence[Data], owner: Ints, sloped: bool = True
+    ) -> tuple[Floats, Floats]:
+        """The log density and, if `sloped`, its gradient at each point, given its `owner`'s data.
 
         Where either fails, the density counts as zero.
         """
-        points, loop = np.array(points, float, order="C"), self._loop
-        values, gradients = np.empty(len(points)), np.empty(points.shape)
+        points = np.array(points, float, order="C")
+        loop = self._sloped_loop if sloped else self._value_loop
+        values, gradients = np.empty(len(points)), np.empty((len(points), sloped * points.shape[1]))
         firsts = np.flatnonzero(np.diff(owner, prepend=-1))
         edges = pairwise([*firsts.tolist(), len(points)])
         for (start, stop), member in zip(edges, owner[firsts].tolist(), strict=True):
@@ -155,8 +169,11 @@ class Functions:
         graph, points = self.graph, theta.reshape(-1, theta.shape[-1])
         if key not in self._batched:
             rows = pt.tensor(shape=(None, graph.size), dtype="float64")
-            # Named axes cannot be given a further one, so they are turned into plain ones.
-            one: Any = rewrite_graph(expression(), include=["lower_xtensor"], clone=True)
+            # Named axes cannot be given a further one, so they are turned into plain ones. And a
+            # Deterministic's view would be taken of one point at a time.
+            one: Any = rewrite_graph(
+                expression(), ["lower_xtensor"], in2out(local_view_op), clone=True
+            )
             many: Any = vectorize_graph(one, {graph.theta: rows})
             if many.ndim == one.ndim:  # it does not depend on theta
                 many = pt.repeat(many[None], rows.shape[0], axis=0)
@@ -239,7 +256,11 @@ class Density:
             exact = np.vstack([times(block, theta, *self.data) for block in blocks])
             if np.isfinite(exact).all():
                 return exact
-        steps = 1e-6 * (1 + np.abs(theta))
+        return self.differenced_hessian(theta)
+
+    def differenced_hessian(self, theta: Floats) -> Floats:
+        """To about eight digits, and many times sooner than the exact one is interpreted."""
+        unit, steps = np.eye(len(theta)), 1e-2 * DIFFERENCE * (1 + np.abs(theta))
         for _ in range(2):  # the first pass finds each coordinate's scale
             rough = (
                 (self.score(theta + steps * unit) - self.score(theta - steps * unit))
@@ -247,5 +268,5 @@ class Density:
                 / steps[:, None]
             )
             curvature = np.abs(np.diag(rough))
-            steps = np.where(curvature > 0, 1e-4 / np.sqrt(curvature), steps)
+            steps = np.where(curvature > 0, DIFFERENCE / np.sqrt(curvature), steps)
         return rough

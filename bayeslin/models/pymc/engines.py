@@ -9,16 +9,18 @@ from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.errors import InputError
 from bayeslin.inference.effort import FIT, Effort
 from bayeslin.inference.gaussian import Gaussian
+from bayeslin.inference.importance import by_weights
 from bayeslin.inference.interfaces import Errors, Estimates, Posteriors
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
 from bayeslin.inference.proposal import Piece
-from bayeslin.models.pymc.batches import Densities, lone_modes
+from bayeslin.models.pymc.batches import Densities, plain_modes
 from bayeslin.models.pymc.density import Density
 from bayeslin.models.pymc.modes import Peak, Search
 from bayeslin.models.pymc.quick import quick_marginals
 from bayeslin.models.pymc.sampling import about, balanced, pieces_of, sample, weighty
 from bayeslin.models.pymc.sources import DataSets
+from bayeslin.models.pymc.spines import spines
 from bayeslin.targets import Targets
 
 _SCOUT = replace(FIT, chains=2, draws=50, tune=100, depth=6)
@@ -73,13 +75,16 @@ class PymcEstimates(Estimates, Posteriors):
         self, targets: Targets, rngs: Sequence[np.random.Generator], effort: Effort
     ) -> tuple[Marginals, str]:
         out, engine = super().quick(targets, rngs, effort)
-        lone = [member for member in range(len(rngs)) if len(self.modes(member)) == 1]
-        if targets.linear and lone:
-            members, own = np.array(lone), [rngs[i] for i in lone]
-            laplace = self._laplace().take(members)
-            root, data = laplace.root, [self.searches[i].density.data for i in lone]
-            densities = Densities(self.searches[0].density.functions, data, root[0])
-            out.put(members, quick_marginals(densities, laplace.mean, root, targets, own, effort))
+        if not self.searches[0].modes:
+            return out, engine
+        modes = [self.modes(member) for member in range(len(rngs))]
+        data = [search.density.data for search in self.searches]
+        densities = Densities(self.searches[0].density.functions, data, modes[0][0].gaussian.root)
+        out = quick_marginals(densities, modes, targets, rngs, effort)
+        left = [i for i in np.flatnonzero(np.isnan(out.mean[:, 0])) if len(modes[i]) == 1]
+        for at, spine in spines(densities.take(np.array(left, int)), [modes[i][0] for i in left]):
+            if found := by_weights([spine], np.ones(1), targets, rngs[left[at]], effort):
+                out.put(np.array([left[at]]), found)
         return out, engine
 
     def pieces(self, member: int) -> tuple[Sequence[Piece], Floats]:
@@ -106,11 +111,12 @@ def replicate_estimates(batch: DataSets) -> list[tuple[Ints, PymcEstimates]]:
     densities, hint, searches = batch.densities, batch.hint, []
     starts = densities.functions.graph.starts
     later = np.vstack([-hint, starts[2:_PATIENCE], *batch.other_modes])
-    plain = lone_modes(densities, hint, np.vstack([starts[:2], later]))
-    for data, mode in zip(densities.data, plain, strict=True):
+    plain = plain_modes(densities, np.vstack([starts[:2], hint, later]), likely=2)
+    for data, modes in zip(densities.data, plain, strict=True):
         searches.append(search := Search(Density(densities.functions, data), hint))
-        if mode:
-            search.modes.append(mode)
+        for mode in modes:
+            search.add(mode)
+        if modes:
             continue
         search.climb([*starts[:2], hint])
         if search.modes or not search.failure.improper:

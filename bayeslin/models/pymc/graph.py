@@ -80,6 +80,8 @@ class Graph:
 
     def near(self, points: Floats, centre: Floats) -> Floats:
         """The same points, with each angle within half a turn of the centre's."""
+        if not self.angles:
+            return points
         turns = np.zeros(points.shape)
         turns[..., self.angles] = np.round((points - centre)[..., self.angles] / (2 * np.pi))
         return points - 2 * np.pi * turns

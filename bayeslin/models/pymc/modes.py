@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,13 +18,15 @@ _CONVERGED, STATIONARY = 1e-15, 1e-8
 """Squared lengths of a Newton step, in sds: the one sought, and the most that is accepted."""
 _SINGULAR = 1e-12
 """The smallest eigenvalue of the information, scaled to a unit diagonal."""
+_WELL_CURVED = 1e-4
+"""With every such eigenvalue above this, differences give a Newton step to four digits."""
 PROBE = 0.1
 """In standard deviations: at this distance from a mode, the log density should fall by 0.005."""
 _SAME = 0.05
 """A point this near a mode, in squared standard deviations, would climb to it."""
 _TIE, _AS_HIGH = 1e-7, 1e-3
 """Gaps in log density: rounding between two modes, and between climbs that did not converge."""
-_SADDLE = -1e-5
+SADDLE = -1e-5
 """An eigenvalue of that scaled information below this is negative by more than rounding."""
 _LEVEL, _STEEP = 1e-8, 100
 """Falls at a probe so far from 0.005 that the density is level, or the curvature means nothing."""
@@ -36,8 +38,10 @@ KINDS = ("singular", "plateau", "unbounded", "corner", "saddle", "infeasible")
 
 @dataclass(frozen=True, eq=False)
 class Peak:
+    """One or, along leading axes, several."""
+
     point: Floats
-    height: float
+    height: Any
     information: Floats
 
     @cached_property
@@ -48,9 +52,9 @@ class Peak:
     def log_mass(self) -> float:
         return float(log_mass(np.array(self.height), self.information))
 
-    def holds(self, point: Floats, graph: Graph) -> bool:
+    def holds(self, point: Floats, graph: Graph) -> Mask:
         gap = graph.near(point, self.point) - self.point
-        return bool(gap @ self.information @ gap < _SAME)
+        return np.vecdot(gap, np.matvec(self.information, gap)) < _SAME
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,15 +96,16 @@ class Search:
             if isinstance(found, Failure):
                 self.failures.append(found)
             elif found not in self.modes:
-                # Rounding must not choose between modes of equal height.
-                self.modes.insert(sum(m.height > found.height - _TIE for m in self.modes), found)
-                self._gather()
+                self.add(found)
 
-    def _gather(self) -> None:
-        """Bring every mode's angles within half a turn of the highest one's."""
-        near = self.density.graph.near
-        centre = near(self.modes[0].point, self.origin)
-        self.modes = [replace(mode, point=near(mode.point, centre)) for mode in self.modes]
+    def add(self, new: Peak) -> None:
+        """Of modes of equal height the earlier stays first, since rounding must not choose."""
+        self.modes.insert(sum(mode.height > new.height - _TIE for mode in self.modes), new)
+        if (graph := self.density.graph).angles:  # within half a turn of the highest mode's
+            centre = graph.near(self.modes[0].point, self.origin)
+            self.modes = [
+                replace(mode, point=graph.near(mode.point, centre)) for mode in self.modes
+            ]
 
     @property
     def failure(self) -> Failure:
@@ -143,9 +148,12 @@ class _Invertible(LogDensity):
         return self.density.log(theta)
 
     def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
-        information = self.density.information(theta)
+        hessian = self.density.differenced_hessian(theta[0])
+        information = -(hessian + hessian.T)[None] / 2
+        if not (np.isfinite(information).all() and spectrum(information[0])[1][0] > _WELL_CURVED):
+            information = self.density.information(theta)
         if np.isfinite(information).all():
-            scale, values, vectors = _spectrum(information[0])
+            scale, values, vectors = spectrum(information[0])
             root = scale[:, None] * vectors * np.sqrt(np.maximum(np.abs(values), _SINGULAR))
             information = (root @ root.T)[None]
         return self.density.score(theta), information
@@ -166,7 +174,7 @@ def _settle(density: Density, path: list[Floats], known: list[Peak]) -> Peak | F
     return _unfinished(density, [*path, point] if height > density.at(path[-1])[0] else path)
 
 
-def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
+def spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
     """The scales that give a unit diagonal, then eigenvalues and vectors that ignore units."""
     scale = np.sqrt(np.abs(np.diag(information)))
     scale[scale < 1e-150] = 1
@@ -176,7 +184,7 @@ def _spectrum(information: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _verified(density: Density, mode: Peak, step: Floats) -> Peak | Failure:
     """The gradient vanishes here. Is this a peak, and does its curvature describe it?"""
-    scale, values, vectors = _spectrum(mode.information)
+    scale, values, vectors = spectrum(mode.information)
 
     def failure(kind: str, directions: Floats, reason: str) -> Failure:
         loadings = np.linalg.norm(np.atleast_2d(directions), axis=0)
@@ -187,7 +195,7 @@ def _verified(density: Density, mode: Peak, step: Floats) -> Peak | Failure:
         "The Hessian of the log density is singular: the data and the priors do not determine {}. "
         "Remove a redundant variable, or give it a proper prior"
     )
-    if values[0] < _SADDLE:
+    if values[0] < SADDLE:
         return failure("saddle", vectors.T[0], "Every climb ended at a trough or saddle in {}")
     if values[0] < _SINGULAR:
         return failure("singular", vectors.T[values < _SINGULAR], singular)

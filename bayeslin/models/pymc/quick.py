@@ -1,22 +1,26 @@
-"""Linear targets' marginals for a batch of posteriors with one mode each, from few draws.
+"""The marginals of a batch of posteriors with plain modes, from few draws about each mode.
 
 Two things make a few hundred draws do the work of several thousand. They are Sobol points, which
-fill the space evenly. And they are also weighted to a Gaussian close to the posterior: its
-quantiles are known, so the draws' own error shows there, and is taken out.
+fill the space evenly. And they are also weighted to a Gaussian close to the posterior: a linear
+target's quantiles are known under that, so the draws' own error shows there, and is taken out.
+
+`inference.binned` serves regressions, whose draws are cheap. Here it takes four times as many.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import chdtri, ndtr, ndtri
+from scipy.special import chdtri, logsumexp, ndtr, ndtri, softmax
 from scipy.stats import qmc
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.effort import Effort
+from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.marginals import SCORES, Marginals
-from bayeslin.inference.proposal import Weighted
+from bayeslin.inference.proposal import Proposal, Weighted, territories
 from bayeslin.models.pymc.batches import Densities
+from bayeslin.models.pymc.modes import Peak
 from bayeslin.targets import Targets
 
 _SETS = 4
@@ -27,6 +31,11 @@ _ENTRIES = 2**21
 """The most coordinates of draws held at once."""
 _MARGIN = 0.75
 """On the tolerance, since an error that is judged from four sets is itself rough."""
+_UNEVEN = 0.1
+"""With a smaller share of effective draws, the proposal has the wrong shape, and is given up."""
+_HEAVIER = 1.5
+"""The wide proposal makes even a Gaussian's weights uneven. Only a draw that outweighs all of those
+by this factor calls for a test of the weights' tail."""
 _BITS = 30
 _ENDS = np.flatnonzero(np.abs(SCORES) == 2)
 _INTERPOLATION = 0.005
@@ -35,56 +44,95 @@ _INTERPOLATION = 0.005
 
 def quick_marginals(
     densities: Densities,
-    modes: Floats,
-    roots: Floats,
+    modes: Sequence[Sequence[Peak]],
     targets: Targets,
     rngs: Sequence[np.random.Generator],
     effort: Effort,
 ) -> Marginals:
-    """Given the Laplace Gaussians. NaN for a member with heavy tails or uneven weights."""
-    batch, size = modes.shape
-    centre, root = _variational(densities, modes, roots)
-    shifts = np.array([rng.integers(2**_BITS, size=(_SETS, 1, size + 1)) for rng in rngs])
-    loadings = targets.weights @ root
-    sd = np.linalg.norm(loadings, axis=-1)
-    out = Marginals.blank(batch, len(targets))
+    """Given each member's modes. NaN for a member with heavy tails or uneven weights."""
+    counts, every = np.array([len(own) for own in modes]), [mode for own in modes for mode in own]
+    owner, firsts = np.repeat(np.arange(len(modes)), counts), np.cumsum(counts) - counts
+    points = np.array([mode.point for mode in every])
+    roots = cholesky(np.linalg.inv([mode.information for mode in every]))
+    rough = np.array([mode.height for mode in every]) + log_determinant(roots)
+    proposals, graph = list(map(Proposal, points, roots)), densities.functions.graph
 
-    def integrate(members: Ints, count: int, earlier: Sequence[Floats]) -> None:
+    def log_density(rows: Ints, draws: Floats) -> Floats:
+        """Each mode's share of it, over one turn of each angle."""
+        members = owner[rows]
+        log = densities.take(members).at_draws(draws)
+        log[graph.wraps(draws, points[firsts[members], None])] = -np.inf
+        for at in np.flatnonzero(counts[members] > 1):
+            own = slice(first := firsts[members[at]], first + counts[members[at]])
+            log[at] += territories(proposals[own], rough[own], draws[at])[rows[at] - first]
+        return log
+
+    each = densities.take(owner)
+    light = np.logical_and.reduceat(each.light_tailed(points, roots), firsts)
+    streams, rows = [rngs[member] for member in owner], np.flatnonzero(light[owner])
+    start = _variational(each, points, roots)
+    # The modes' errors are independent, and each has only a share of the mass.
+    tolerance = _MARGIN * effort.tolerance * np.sqrt(np.minimum(counts, 2))[owner]
+    pieces, log_mass = _integrated(log_density, rows, *start, targets, streams, tolerance)
+    out = pieces.take(firsts)
+    for member in np.flatnonzero(counts > 1):
+        own, whole = owner == member, Marginals.blank(1, len(targets))
+        if np.isfinite(log_mass[own]).all():
+            whole = pieces.take(own).mixed(softmax(log_mass[own]))
+        out.put(np.array([member]), whole)
+    return out
+
+
+def _integrated(
+    log_density: Callable[[Ints, Floats], Floats],
+    wanted: Ints,
+    centre: Floats,
+    root: Floats,
+    targets: Targets,
+    rngs: Sequence[np.random.Generator],
+    tolerance: Floats,
+) -> tuple[Marginals, Floats]:
+    """The marginals and log mass of the `wanted` bumps, given a Gaussian close to each."""
+    batch, size = centre.shape
+    shifts = np.array([rng.integers(2**_BITS, size=(_SETS, 1, size + 1)) for rng in rngs])
+    middle, loadings = targets.value(centre), targets.gradient(centre) @ root
+    sd, volume = np.linalg.norm(loadings, axis=-1), np.linalg.slogdet(root)[1]
+    out, log_mass = Marginals.blank(batch, len(targets)), np.full(batch, np.nan)
+
+    def integrate(rows: Ints, count: int, earlier: Sequence[Floats]) -> None:
         """With `count` points in each set, of which the `earlier` half are evaluated already."""
-        if len(members) > 1 and len(members) * _SETS * count * max(size, len(targets)) > _ENTRIES:
-            for half in np.array_split(np.arange(len(members)), 2):
-                integrate(members[half], count, [each[half] for each in earlier])
+        if len(rows) > 1 and len(rows) * _SETS * count * max(size, len(targets)) > _ENTRIES:
+            for half in np.array_split(np.arange(len(rows)), 2):
+                integrate(rows[half], count, [each[half] for each in earlier])
             return
-        z, log_z = _student(_sobol(size + 1)[count // 2 * bool(earlier) : count] ^ shifts[members])
-        points = centre[members, None] + z.reshape(len(members), -1, size) @ root[members].mT
-        log_density = densities.take(members).evaluate(points)[0]
-        log_density[densities.functions.graph.wraps(points, modes[members, None])] = -np.inf
-        directions = loadings[members] / sd[members, :, None]
+        z, log_z = _student(_sobol(size + 1)[count // 2 * bool(earlier) : count] ^ shifts[rows])
+        points = centre[rows, None] + z.reshape(len(rows), -1, size) @ root[rows].mT
+        values = (targets.value(points) - middle[rows, None]) / sd[rows, None]
         drawn = [
-            z @ directions.mT[:, None],
-            log_density.reshape(log_z.shape) - log_z,
+            values.reshape(*log_z.shape, -1),
+            log_density(rows, points).reshape(log_z.shape) - log_z,
             -np.vecdot(z, z) / 2 - log_z,
         ]
         if earlier:
             drawn = [np.concatenate(pair, axis=2) for pair in zip(earlier, drawn, strict=True)]
-        found = _standardised(directions, *drawn)
-        weighted = [Weighted(np.empty(0), np.empty(0), each) for each in drawn[1]]
-        precise = np.sqrt((found.error**2).mean(axis=1)) <= _MARGIN * effort.tolerance
-        done = np.array([ok and w.trustworthy() for ok, w in zip(precise, weighted, strict=True)])
-        out.put(members[done], found.take(done))
-        if count < _MOST and (again := ~done & np.isfinite(found.error).all(axis=1)).any():
-            integrate(members[again], 2 * count, [each[again] for each in drawn])
+        found = _standardised(loadings[rows] / sd[rows, :, None], *drawn, targets.linear)
+        weights, reference = _normalised(drawn[1]), _normalised(drawn[2])
+        done = np.sqrt((found.error**2).mean(axis=1)) <= tolerance[rows]
+        for at in np.flatnonzero(done & (weights.max(axis=1) > _HEAVIER * reference.max(axis=1))):
+            done[at] = Weighted(np.empty(0), np.empty(0), drawn[1][at]).trustworthy()
+        out.put(rows[done], found.take(done))
+        # The reference's mass is known too, and is the same for every bump.
+        level, known = logsumexp(drawn[1:], axis=(2, 3))
+        log_mass[rows[done]] = (level - known + volume[rows])[done]
+        even = 1 / np.vecdot(weights, weights) > _UNEVEN * _SETS * count
+        if count < _MOST and (again := ~done & even & np.isfinite(found.error).all(axis=1)).any():
+            integrate(rows[again], 2 * count, [each[again] for each in drawn])
 
-    if (light := densities.light_tailed(modes, roots)).any():
-        integrate(np.flatnonzero(light), _FEWEST, [])
-    middle = targets.value(centre)
-    return Marginals(
-        middle + sd * out.mean,
-        sd * out.sd,
-        middle[..., None] + sd[..., None] * out.table,
-        out.error,
-        sd[:, :, None] * out.covariance * sd[:, None],
-    )
+    if len(wanted):
+        integrate(wanted, _FEWEST, [])
+    table = middle[..., None] + sd[..., None] * out.table
+    covariance = sd[:, :, None] * out.covariance * sd[:, None]
+    return Marginals(middle + sd * out.mean, sd * out.sd, table, out.error, covariance), log_mass
 
 
 def _variational(densities: Densities, centre: Floats, root: Floats) -> tuple[Floats, Floats]:
@@ -129,18 +177,19 @@ def _student(points: Ints) -> tuple[Floats, Floats]:
 
 
 def _standardised(
-    directions: Floats, values: Floats, log_weights: Floats, log_reference: Floats
+    directions: Floats, values: Floats, log_weights: Floats, log_reference: Floats, linear: bool
 ) -> Marginals:
-    """From (member, set, point, target) values that are N(0, 1) under the reference weights.
+    """From (member, set, point, target) values.
 
-    The targets' unit `directions` give their correlations under those.
+    Those of `linear` targets are N(0, 1) under the reference weights, with the correlations of
+    their unit `directions`. Of others nothing is known, so the reference gets no weight.
     """
     batch, _, count, q = values.shape
     values = values.reshape(batch, -1, q).mT
-    weights, reference = (_normalised(each) for each in (log_weights, log_reference))
+    weights, reference = _normalised(log_weights), linear * _normalised(log_reference)
     mean = np.matvec(values, weights - reference)
     covariance = (values * (weights - reference)[:, None]) @ values.mT
-    covariance += directions @ directions.mT - mean[:, :, None] * mean[:, None]
+    covariance += linear * directions @ directions.mT - mean[:, :, None] * mean[:, None]
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
 
     order = values.argsort(axis=-1)
@@ -159,7 +208,8 @@ def _standardised(
         slope = (table[..., end + 1, None] - table[..., end - 1, None]) / (2 * np.diff(SCORES[:2]))
         below = places < place
         errors = mass * (below - ndtr(score)) * slope * np.exp(score**2 / 2)
-        errors -= known * (below - ndtr(place)) * np.exp(place**2 / 2)
+        if linear:
+            errors -= known * (below - ndtr(place)) * np.exp(place**2 / 2)
         variance += 2 * np.pi * _SETS * np.vecmat(errors, sets).var(axis=-1, ddof=1) / len(_ENDS)
     return Marginals(mean, sd, table, np.hypot(np.sqrt(variance) / sd, _INTERPOLATION), covariance)
 

@@ -7,10 +7,12 @@ import pymc as pm
 import pytest
 from models.pymc import examples
 from scipy import stats
+from scipy.special import softmax
 
 import bayeslin as bl
 from bayeslin.inference import fitting
-from bayeslin.inference.effort import REPLICATE
+from bayeslin.inference.effort import REPLICATE, WORST_ERROR
+from bayeslin.models.pymc.modes import Search
 from bayeslin.models.pymc.problem import PymcProblem
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning", "error::RuntimeWarning")
@@ -98,3 +100,42 @@ def test_the_number_of_workers_changes_no_row(monkeypatch):
         for n_jobs in (1, 2)
     )
     assert one.replicates.equals(two.replicates)
+
+
+def test_two_modes_are_found_and_weighed_in_one_batch(monkeypatch):
+    monkeypatch.setattr(fitting, "by_weights", None)
+    monkeypatch.setattr(Search, "climb", None)
+    with pm.Model() as model:
+        pm.Normal("y", pm.math.abs(t := pm.Normal("t", 1, 2)) + t / 4, 1, observed=np.zeros(40))
+    study = bl.coverage(model, {"t": 2}, replicates=8, seed=1, n_jobs=1)
+    grid = np.linspace(-6, 6, 12_001)
+    for i, row in enumerate(study.replicates.query("interval == 'credible'").itertuples()):
+        gap = study.data(i)["y"].mean() - np.abs(grid) - grid / 4
+        mass = softmax(-20 * gap**2 - (grid - 1) ** 2 / 8)
+        assert 0.1 < mass[grid < 0].sum() < 0.3
+        # The modes differ in width, so to weigh them by height would move the mean by 0.1 sd.
+        assert row.estimate == pytest.approx(mass @ grid, abs=0.02 * row.scale)
+        assert row.upper == pytest.approx(np.interp(0.975, mass.cumsum(), grid), abs=0.03)
+
+
+def test_a_funnel_needs_no_nuts_and_agrees_with_quadrature(monkeypatch):
+    monkeypatch.setattr(fitting, "by_weights", None)
+    noise, count = 0.3, 16
+    with pm.Model() as model:
+        mean = pm.Normal("a", 0, 10) + pm.HalfNormal("t", 2) * pm.Normal("z", shape=5)
+        pm.Normal("y", mean, noise, observed=np.zeros(5))
+    truth = {"a": 1, "t": 1, "z": [0.3, -0.6, 0.9, -0.4, 0.1]}
+    study = bl.coverage(model, truth, target=["a", "t"], replicates=count, seed=1, n_jobs=1)
+    rows = study.replicates.query("interval == 'credible'").set_index(["replicate", "target"])
+    a, log_t, errors = np.linspace(-8, 10, 901)[:, None], np.linspace(-12, 3, 751), []
+    sd = np.hypot(np.exp(log_t), noise)
+    for i in range(count):
+        log = sum(-(((y - a) / sd) ** 2) / 2 - np.log(sd) for y in study.data(i)["y"])
+        joint = softmax(log - a**2 / 200 - np.exp(2 * log_t) / 8 + log_t)
+        for name, grid, mass in (("a", a[:, 0], joint.sum(1)), ("t", log_t, joint.sum(0))):
+            ends = rows.loc[(i, name), ["lower", "upper"]].to_numpy(float)
+            exact = np.interp([0.025, 0.975], mass.cumsum() - mass / 2, grid)
+            spread = np.sqrt(mass @ grid**2 - (mass @ grid) ** 2)
+            errors.append(((np.log(ends) if name == "t" else ends) - exact) / spread)
+    assert np.sqrt(np.mean(np.square(errors))) < WORST_ERROR
+    assert (np.abs(np.mean(errors, axis=0)) < 4 * REPLICATE.tolerance / np.sqrt(2 * count)).all()
