@@ -32,7 +32,7 @@ angle, times the furthest that an end lies from a Gaussian's, is the second in s
 _BENT, _SETTLED = 0.1, 0.025
 """In standard errors: the bias from which curvature is measured at the ends too, and the change in
 a radius at which that stops."""
-_ROUNDS = 3
+_ROUNDS = 4
 """The most times that an end is found again."""
 
 
@@ -101,12 +101,13 @@ def _ends(
     owner, side = lanes // 2, lanes % 2 * 2 - 1
     start, reach = middle.take(owner), radius - np.tanh(bias[owner])
     found, turning = curve.take(owner).extremes(start, reach)
-    ends, bent = found.value, np.abs(bias[owner]) > _BENT
+    ends, moving = found.value, np.abs(bias[owner]) > _BENT
+    share, last = np.ones(len(lanes)), np.zeros(len(lanes))
     for _ in range(_ROUNDS):
         aim = start.slope[lanes]
         heading = found.slope * (length(aim) / length(found.slope))[:, None]
         turned = np.vecdot(heading, aim) < np.cos(angle[owner[lanes]]) * np.vecdot(aim, aim)
-        again = (turned | bent[lanes]) & ~turning & np.isfinite(found.value)
+        again = (turned | moving[lanes]) & ~turning & np.isfinite(found.value)
         if not again.any():
             break
         lanes, found, turned = lanes[again], found.take(again), turned[again]
@@ -117,8 +118,12 @@ def _ends(
         some = curve.take(owner[lanes])
         outward = -side[lanes] * np.array([bias[owner[lanes]], np.nan_to_num(some.bias(found))])
         wanted = radius[lanes] + side[lanes] * _for_curvature(outward, curve.target)
-        bent[lanes], reach[lanes] = np.abs(wanted - reach[lanes]) > _SETTLED, wanted
-        found, turning = some.extremes(start.take(lanes), wanted)
+        # Between a long tail and a short one the radius would swing, so each reversal halves it.
+        change = wanted - reach[lanes]
+        share[lanes] /= 1 + (change * last[lanes] < 0)
+        reach[lanes] += share[lanes] * change
+        last[lanes], moving[lanes] = change, np.abs(change) > _SETTLED
+        found, turning = some.extremes(start.take(lanes), reach[lanes])
         ends[lanes] = found.value
     return ends.reshape(-1, 2)
 
