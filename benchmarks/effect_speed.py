@@ -15,28 +15,32 @@ from scipy.special import expit
 
 import bayeslin as bl
 
+# The family, rows, coefficients, the controls' predictor, and the effect's options.
 CASES = [
-    ("binomial", 60, 3, "difference"),
-    ("binomial", 60, 3, "ratio"),
-    ("binomial", 240, 7, "difference"),
-    ("binomial", 240, 7, "ratio"),
-    ("binomial", 600, 12, "difference"),
-    ("binomial", 1800, 28, "difference"),
-    ("binomial", 10_000, 5, "ratio"),
-    ("poisson", 300, 5, "difference"),
-    ("gaussian", 300, 5, "ratio"),
+    ("binomial", 60, 3, -0.6, {"scale": "difference"}),
+    ("binomial", 60, 3, -0.6, {"scale": "ratio"}),
+    ("binomial", 60, 3, -2.6, {"scale": "difference"}),
+    ("binomial", 60, 3, -2.6, {"scale": "ratio"}),
+    ("binomial", 240, 7, -0.6, {"scale": "difference"}),
+    ("binomial", 240, 7, -0.6, {"scale": "ratio"}),
+    ("binomial", 240, 7, -0.6, {"scale": "difference", "by": "old"}),
+    ("binomial", 600, 12, -0.6, {"scale": "difference"}),
+    ("binomial", 1800, 28, -0.6, {"scale": "difference"}),
+    ("binomial", 10_000, 5, -0.6, {"scale": "ratio"}),
+    ("poisson", 300, 5, 0.4, {"scale": "difference"}),
+    ("gaussian", 300, 5, 3.4, {"scale": "ratio"}),
 ]
 
 
-def trial(family, n, p):
+def trial(family, n, p, level):
     """Half of the rows are treated. With the intercept there are p coefficients."""
     rng = np.random.default_rng(1)
     x, treated = rng.standard_normal((n, p - 2)), np.arange(n) % 2
-    eta = -0.6 + 0.7 * treated + 0.8 * x.sum(axis=1) / np.sqrt(p - 2)
+    eta = level + 0.7 * treated + 0.8 * x.sum(axis=1) / np.sqrt(p - 2)
     responses = {
         "binomial": rng.random(n) < expit(eta),
-        "poisson": rng.poisson(np.exp(eta + 1)),
-        "gaussian": rng.normal(eta + 4),
+        "poisson": rng.poisson(np.exp(eta)),
+        "gaussian": rng.normal(eta),
     }
     return pd.DataFrame(x).add_prefix("x").assign(treated=treated, y=responses[family])
 
@@ -49,15 +53,20 @@ def milliseconds(model):
 
 def main():
     warnings.simplefilter("ignore", bl.BayeslinWarning)
-    print("| Family | n | p | Effect | Coefficient, ms | Effect, ms | Ratio |\n" + "|---" * 7 + "|")
-    for family, n, p, scale in CASES:
-        table = trial(family, n, p)
+    print("| Family | n | p | Events | Effect | Coefficient, ms | Effect, ms | Ratio |")
+    print("|---" * 8 + "|")
+    for family, n, p, level, options in CASES:
+        table, formula = trial(family, n, p, level), "y ~ ."
+        if "by" in options:  # a subgroup and its interaction take the place of two columns
+            table = table.assign(old=table["x0"] > 0).drop(columns=["x0", "x1"])
+            formula += " + treated:old"
         plain, effect = (
-            milliseconds(bl.Model("y ~ .", table, family=family, target=target))
-            for target in ("treated", bl.effect("treated", scale=scale))
+            milliseconds(bl.Model(formula, table, family=family, target=target))
+            for target in ("treated", bl.effect("treated", **options))
         )
-        figures = f"{plain:.2f} | {effect:.2f} | {effect / plain:.1f}"
-        print(f"| {family} | {n:,} | {p} | {scale} | {figures} |", flush=True)
+        events = "" if family == "gaussian" else f"{table['y'].sum():,}"
+        case = f"{family} | {n:,} | {p} | {events} | {', by '.join(options.values())}"
+        print(f"| {case} | {plain:.2f} | {effect:.2f} | {effect / plain:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ import numpy as np
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.targets import Targets
 
-_STEP = 0.01
-"""For second differences, in standard errors."""
 _TOLERANCE = 1e-4
 """A search stops when it could gain less than this share of the target's scale."""
 _ITERATIONS = 100
@@ -66,9 +64,8 @@ class Curve:
         """Of the estimate's median, in standard errors. Only curvature across the slope counts."""
         se = length(spot.slope)
         unit = spot.slope / se[:, None]
-        steps = _STEP * (self.root.mT - unit[..., None] * np.matvec(self.root, unit)[:, None])
-        ends = self.target.value(self.point(spot.place)[:, None] + np.array([steps, -steps]))
-        return (ends[..., 0] - spot.value[:, None]).sum(axis=(0, 2)) / (2 * _STEP**2 * se)
+        across = self.root.mT - unit[..., None] * np.matvec(self.root, unit)[:, None]
+        return self.target.bend(self.point(spot.place), across)[:, 0] / (2 * se)
 
     def extremes(self, middle: Spot, radius: Floats) -> tuple[Spot, Mask]:
         """The highest value within each positive radius, and the lowest within each negative one.

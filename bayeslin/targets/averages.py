@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import softmax
 
+from bayeslin.algebra.sums import forms
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families.links import Identity, Inverse, Link, Log, Logit, Probit
 from bayeslin.targets.base import Curves
@@ -124,6 +125,20 @@ class Average:
             gradient[:, p:] = np.matvec(up - down, by_covariance) / (2 * _NUDGE)
         return value.reshape(theta.shape[:-1]), gradient.reshape(theta.shape)
 
+    def bend(self, theta: Floats, axes: Floats) -> Floats:
+        """As `Target.bend`, for an average without groups."""
+        out, axes = np.zeros(len(theta)), axes[..., : self.x.shape[1]]
+        if isinstance(self.link, Identity):
+            return out
+        # On orthonormal columns, no digits cancel in a row's variance.
+        basis, factor, _ = self._single
+        axes = axes @ factor[:, :-1].T
+        covariance = axes.mT @ axes
+        for points, rows, eta, _ in self._blocks(theta):
+            second = self.link.slope(eta) * self.link.curvature(eta)
+            out[points] += (second * forms(basis[:, rows], covariance[points])) @ self.weights[rows]
+        return out
+
     def symbolic(self, theta: Any, pt: Any) -> Any:
         eta = pt.dot(self.x, theta[: self.x.shape[1]]) + self.offset
         if not self.groups or isinstance(self.link, Identity):
@@ -189,7 +204,10 @@ class Average:
         if variance is None:
             if isinstance(link, Inverse):  # past its pole there is no mean
                 eta = np.where(eta > 0, eta, np.nan)
-            return [link.inverse(eta), link.slope(eta)] if derivatives else [link.inverse(eta)]
+            mean = link.inverse(eta)
+            if not derivatives:
+                return [mean]
+            return [mean, mean * (1 - mean) if isinstance(link, Logit) else link.slope(eta)]
         if isinstance(link, Log):
             return [np.exp(eta + variance / 2)] * 3
         if isinstance(link, Probit) and not derivatives:

@@ -18,6 +18,9 @@ from bayeslin.terms.matrix import ModelMatrix
 REQUESTS: dict[str, type["Request"]] = {}
 """Every kind of request, by the name under which a saved fit holds it."""
 
+_STEP = 0.01
+"""For second differences, in standard errors."""
+
 type Curves = Mapping[str, Callable[[Floats], Floats]]
 """For each smooth, by its label, a function of its variable that averages zero over the sample."""
 
@@ -81,6 +84,12 @@ class Target:
     def with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
         """The value and the gradient, for a target that finds both at the price of one."""
         return self.value(theta), self.gradient(theta)
+
+    def bend(self, theta: Floats, axes: Floats) -> Floats:
+        """The sum of its second derivatives along `axes`, (batch, k, parameters), none of which is
+        much longer than a standard error."""
+        ends = self.value(theta[:, None] + _STEP * np.array([axes, -axes]))
+        return np.asarray((ends - self.value(theta)[:, None]).sum(axis=(0, 2)) / _STEP**2)
 
     def in_units(self, values: Floats) -> Floats:
         """Values as they are reported: a monotone map that undoes `scale`."""
@@ -277,6 +286,11 @@ class Targets:
             value[..., j], own = each.with_gradient(self._embedded(theta))
             gradient[..., j, :] = own if self.embedding is None else own @ self.embedding
         return value, gradient
+
+    def bend(self, theta: Floats, axes: Floats) -> Floats:
+        """(batch, targets): see `Target.bend`."""
+        theta, axes = self._embedded(theta), self._embedded(axes)
+        return np.column_stack([each.bend(theta, axes) for each in self.members])
 
     def in_units(self, values: Floats) -> Floats:
         """(members, targets, ...) values, as they are reported."""

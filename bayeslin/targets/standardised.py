@@ -162,6 +162,20 @@ class CurvedEffect(_Described):
             gradient += by * own / self.transform.slope(scaled)[..., None]
         return value, gradient
 
+    def bend(self, theta: Floats, axes: Floats) -> Floats:
+        if self.terms[0][1].groups or abs(self.terms[0][0]) != 1:  # a slope needs double precision
+            return super().bend(theta, axes)
+        out = np.zeros(len(theta))
+        for by, each in self.terms:
+            own = each.bend(theta, axes)
+            if not isinstance(self.transform, Identity):
+                mean, gradient = each.with_gradient(theta)
+                slope = self.transform.slope(scaled := self.transform(mean))
+                spread = np.square(np.matvec(axes, gradient)).sum(axis=1)
+                own = (own - self.transform.curvature(scaled) * spread / slope) / slope
+            out += by * own
+        return out
+
     @property
     def guards(self) -> tuple[Target, ...]:
         averages = [each for _, each in self.terms]
