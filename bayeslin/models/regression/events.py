@@ -17,7 +17,7 @@ from bayeslin.targets import Targets
 
 ENOUGH_ROWS = 10
 """With this many degrees of freedom, rows of trials can show their own spread to the jackknife."""
-_FEWEST_ROWS = 4
+FEWEST_ROWS = 4
 """With fewer degrees of freedom, a guard against unseen dispersion would make sound data's
 intervals 1.4 to 4 times the model's on average, and would still not make them cover."""
 OVERDISPERSED, _PLAINLY = 0.1, 0.01
@@ -52,7 +52,7 @@ class Pearson:
     @property
     def pooled(self) -> Mask:
         """Where the pooled floor applies. With few rows, passing the test shows too little."""
-        few = self.trials & (self.freedom >= _FEWEST_ROWS) & (self.freedom < ENOUGH_ROWS)
+        few = self.trials & (self.freedom >= FEWEST_ROWS) & (self.freedom < ENOUGH_ROWS)
         return few | (self.p_value < OVERDISPERSED)
 
 
@@ -66,7 +66,7 @@ def event_widening(
 ) -> Floats:
     """By member and target, at the penalised fit, where the targets have this `gradient`."""
     least = np.ones((len(point.theta), len(targets)))
-    if (stepped := _compares_groups(targets, deletion.design)).any():
+    if (stepped := compares_groups(targets, deletion.design)).any():
         least[:, stepped] = _for_steps(point, gradient[:, stepped])
     if deletion.design.clusters is not None:
         return np.fmax(least, deletion.pooled(point, gradient, level))
@@ -75,7 +75,7 @@ def event_widening(
     return np.fmax(least, deletion.pooled(point, gradient, level) * wanted[:, None])
 
 
-def _compares_groups(targets: Targets, design: Design) -> Mask:
+def compares_groups(targets: Targets, design: Design) -> Mask:
     """Which targets rest on a group's count: they read an indicator, or only the intercept."""
     if design not in _KINDS:
         x, low, high = design.x, design.x.min(axis=0), design.x.max(axis=0)
@@ -99,4 +99,9 @@ def _for_steps(point: Point, gradient: Floats) -> Floats:
     jump = 1.0 if point.canonical else (weight / density.family.link.slope(point.eta)) ** 2
     terms = [(4, np.nan_to_num(jump * weight * density.w))]
     steps = power_sums(columns.t32, response, terms).sums[0].astype(float)
+    return step_widening(steps)
+
+
+def step_widening(steps: Floats) -> Floats:
+    """For estimates that one event moves by the root of `steps` standard errors."""
     return np.sqrt(1 + _ALLOWANCE * (np.fmax(steps, _FINE).clip(max=_COARSEST) - _FINE))
