@@ -192,6 +192,10 @@ class Risks:
             return np.array([self.mean(each) for each in values])
         return (self.sets.totals(values * self.mass) / self.total).astype(float, copy=False)
 
+    def gathered(self, design: Floats, means: Floats) -> Floats:
+        """By row: its distance from each risk set's mean, summed over its chances of the event."""
+        return design * self.expected() - self.expected(means)
+
     def residuals(self, design: Floats, means: Floats, weights: Floats | float = 1.0) -> Floats:
         """Each row's share of the score, per unit of weight. Tied events must weigh the same."""
         sets = self.sets

@@ -29,6 +29,12 @@ class Series(NamedTuple):
     """The size of the third-order terms, which are left out, at the ends of a 95% interval."""
 
 
+def directions(peak: Gaussian, gradient: Floats) -> Floats:
+    """The shortest moves that raise each target by one standard error."""
+    response = gradient @ peak.covariance
+    return response / np.sqrt(np.vecdot(response, gradient))[..., None]
+
+
 def probed_series(
     score: Callable[[Floats], Floats], peak: Gaussian, direction: Floats, shift: Floats
 ) -> Series:

@@ -14,16 +14,25 @@ from bayeslin.arrays import Floats, numerical
 from bayeslin.families.ordinal import Ordinal
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.profiles import climb
-from bayeslin.intervals.tables import NEAR_GAUSSIAN, PEAK, Series, marginal_table, probed_series
+from bayeslin.intervals.tables import (
+    NEAR_GAUSSIAN,
+    PEAK,
+    Series,
+    directions,
+    marginal_table,
+    probed_series,
+)
 from bayeslin.models.bound.estimates import BoundEstimate
 from bayeslin.models.ordinal.separation import separations
 from bayeslin.models.ordinal.surface import Cuts, OrdinalSurface
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.estimate import Estimate
+from bayeslin.models.regression.events import compares_groups, step_widening
 from bayeslin.models.regression.guesses import first_guess
 from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import Matched
 from bayeslin.models.regression.matching_surface import Penalised
+from bayeslin.targets import Targets
 
 _SHIFT = 1.5
 """A first-order term is not believed past this many standard errors."""
@@ -34,6 +43,10 @@ _ANCHOR = 0.05
 @dataclass(frozen=True, eq=False)
 class OrdinalMatched(Matched):
     surface: OrdinalSurface
+
+    @cached_property
+    def cuts(self) -> Cuts:
+        return Cuts(self.surface.density, self.peak.mean)
 
     @override
     def table(self, gradient: Floats, limit: float | None = None) -> Floats:
@@ -46,8 +59,7 @@ class OrdinalMatched(Matched):
     def _series(self, direction: Floats) -> Series:
         """The adjustment makes the peak unbiased. The profile's skew then overstates the way to an
         unbiased median, by half the covariation of the score and the second derivative."""
-        surface, peak = self.surface, self.peak
-        at = Cuts(surface.density, peak.mean)
+        surface, peak, at = self.surface, self.peak, self.cuts
         left = at.excess.copy()
         left[:, surface.density.columns.p + 1 :] -= surface.tilt
         shift = np.matvec(direction, left) + at.covariation(direction) / 2
@@ -63,7 +75,7 @@ class OrdinalEstimate(BoundEstimate):
 
     @cached_property
     @numerical
-    def penalised(self) -> Matched:
+    def penalised(self) -> OrdinalMatched:
         start, density = self.mode.point.copy(), self.density
         if len(far := np.array(list(self.separated), int)):
             start[far] = first_guess(density.take(far), len(far))
@@ -75,6 +87,17 @@ class OrdinalEstimate(BoundEstimate):
         pinned = Penalised.plain(replace(density, columns=columns, family=family), summit.point)
         found = np.isfinite(summit.value)
         return OrdinalMatched(pinned.at(summit.point), np.zeros_like(start), found, surface)
+
+    @override
+    @numerical
+    def least_widening(self, targets: Targets, level: float) -> Floats | float:
+        """A few rows outside the commonest category move an estimate in steps, as events do."""
+        least = super().least_widening(targets, level) * np.ones((self.sample.size, len(targets)))
+        if (stepped := compares_groups(targets, self.spec.design)).any():
+            gradient = self._gradients(targets, self.peak.mean)[:, stepped]
+            steps = self.penalised.cuts.steps(directions(self.peak, gradient))
+            least[:, stepped] = np.fmax(least[:, stepped], step_widening(steps))
+        return least
 
     @override
     def _adjusted(self, gradients: Floats, deletion: Deletion) -> Jackknife:

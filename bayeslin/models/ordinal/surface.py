@@ -9,12 +9,14 @@ coefficients with them. A tilt in their logarithms turns the penalty's slope int
 adjustment of their scores, which takes that bias away.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
 
+from bayeslin.algebra.factors import inverse
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families.cumulative import OPEN
 from bayeslin.families.ordinal import Ordinal
@@ -166,7 +168,7 @@ class Cuts:
 
     @cached_property
     def covariance(self) -> Floats:
-        return np.linalg.inv(self.fisher)
+        return inverse(self.fisher)
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats]:
@@ -207,19 +209,33 @@ class Cuts:
         information = self._information(diagonal, -bottom[:-1] * top[1:])
         return self._jacobian.mT @ information @ self._jacobian
 
+    def _moves(self, direction: Floats) -> Iterator[Floats]:
+        """In the cuts, for each of the directions (batch, q, P) in theta."""
+        t = self.density.columns.t
+        for each in (direction @ self._jacobian.mT).swapaxes(0, 1):
+            yield each[:, len(t) :].T[..., None] - each[:, : len(t)] @ t
+
+    def _totals(self, terms: Floats) -> Floats:
+        """Over cuts and rows. Those that are far out in a tail count for nothing."""
+        return np.vecdot(np.where(np.isfinite(terms), terms, 0).sum(axis=0), self.density.w)
+
     def covariation(self, direction: Floats) -> Floats:
-        """Along each `direction` in theta, that of the score and the second derivative."""
-        (slope, _, _), t = self._densities, self.density.columns.t
-        ratio, out = np.exp(-self._log_chances / 2), np.empty(direction.shape[:2])
-        for j, each in enumerate((direction @ self._jacobian.mT).swapaxes(0, 1)):
-            moves = each[:, len(t) :].T[..., None] - each[:, : len(t)] @ t
+        """Along each direction, that of the score and the second derivative."""
+        slope, ratio, out = self._densities[0], np.exp(-self._log_chances / 2), []
+        for moves in self._moves(direction):
             first, second = (
                 np.diff(part, axis=0, prepend=0, append=0) * ratio
                 for part in (slope * moves, slope * moves**2 * self._bend)
             )
-            terms = np.nan_to_num(first * (second - first**2 * ratio), posinf=0, neginf=0)
-            out[:, j] = np.vecdot(terms.sum(axis=0), self.density.w)
-        return out
+            out.append(self._totals(first * (second - first**2 * ratio)))
+        return np.column_stack(out)
+
+    def steps(self, direction: Floats) -> Floats:
+        """The mean square of the move in each direction's score when a row crosses a threshold."""
+        information = _row_sums(*self._expected)
+        mass = information * (information / self._densities[0]) ** 2
+        squares = (moves * moves for moves in self._moves(direction))
+        return np.column_stack([self._totals(mass * each * each) for each in squares])
 
 
 def _row_sums(diagonal: Floats, beside: Floats) -> Floats:

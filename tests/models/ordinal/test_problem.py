@@ -94,3 +94,14 @@ def test_a_derived_target_with_clusters():
     np.testing.assert_allclose(ratio, np.exp(own), rtol=0.01)
     quotient = model_of("logit", table, cluster="c", target=bl.derived("x / (2 + arm)")).intervals()
     assert np.isfinite(quotient[ENDS]).all(axis=None)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_few_events_in_two_categories_are_widened_as_a_binomials_are(link):
+    table = {"arm": np.arange(100) // 50, "y": np.isin(np.arange(100), [0, *range(50, 58)]) * 1}
+    ordinal, binomial = (
+        bl.Model("y ~ arm", table, family=family, link=link).intervals().loc["arm"]
+        for family in ("ordinal", "binomial")
+    )
+    assert ordinal["widened"] == pytest.approx(binomial["widened"], abs=0.02)
+    assert ordinal["widened"] > 1.05

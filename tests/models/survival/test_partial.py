@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 from bound_data import RIGHT, density_of, model_of, trial
+from scipy import stats
+from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin.api.models import problem_of
 from bayeslin.families.records import Draw
 from bayeslin.inference.effort import FIT
 from bayeslin.inference.fitting import fit_batch
-from bayeslin.models.survival.partial import Firth
+from bayeslin.models.survival.firth import Firth
 
 
 @pytest.mark.parametrize("name", ["cox", "cox-strata"])
@@ -79,3 +81,15 @@ def test_pairs_need_no_shift():
     """Each has one risk set that matters, and it is not random."""
     estimate = problem_of(pairs(20)).solution.estimate
     assert Firth(estimate.density).shift(estimate.peak, np.ones((1, 1, 1))) == pytest.approx(0)
+
+
+def test_pairs_cover_a_strong_effect():
+    """The count of pairs that one arm wins is binomial. Unwidened, this covers 0.90."""
+    count, effect, covered = 20, 2.0, []
+    for wins in range(count + 1):
+        first = np.arange(count) < wins
+        table = {"arm": np.repeat([1, 0], count), "pair": np.tile(np.arange(count), 2)}
+        table |= {"time": np.r_[2 - first, 1 + first], "seen": np.ones(2 * count, bool)}
+        found = bl.Model("time | event(seen) ~ arm | pair", table, family="cox").intervals()
+        covered.append(found["lower"].item() < effect < found["upper"].item())
+    assert stats.binom.pmf(np.arange(count + 1), count, expit(effect)) @ covered > 0.935
