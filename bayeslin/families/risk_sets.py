@@ -7,7 +7,7 @@ frequency k is k tied rows. Every pass over the data takes linear time.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, override
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families.records import Responses, gather, take
 
 _LONG = 8192
+_COARSE = 8
+"""With this many rows to a group of tied ones, it is quicker to sum the groups first."""
 _BY_MEMBER = ("order", "w", "seen", "close", "ties", "first", "last", "fraction", "used")
 
 
@@ -40,7 +42,7 @@ class RiskSets:
     """By event: false where a member has fewer events than the most."""
 
     @classmethod
-    def of(cls, responses: Responses, strata: Ints | None) -> Self:
+    def of(cls, responses: Responses, strata: Ints | None) -> "RiskSets":
         y, w, seen = np.broadcast_arrays(*responses.complete())
         (size, n), (strata, blocks) = y.shape, _by_size(strata, y.shape[1])
         order = np.lexsort((seen, -y, np.broadcast_to(strata, y.shape)))
@@ -64,7 +66,10 @@ class RiskSets:
         close, count = (each[group].reshape(y.shape) for each in (tails % n, ties))
         first, last = (by_event(each[of_event] % n) for each in (heads, tails))
         fraction = by_event(number / ties[of_event])
-        return cls(blocks, order, w, seen, close, count, first, last, fraction, used)
+        parts = blocks, order, w, seen, close, count, first, last, fraction, used
+        if size == 1 and blocks[0][1] == n >= _LONG and _COARSE * len(heads) <= n and ties.any():
+            return CoarseSets(*parts, heads, ties)
+        return cls(*parts)
 
     def take(self, members: Ints | Mask) -> Self:
         return replace(self, **{name: take(getattr(self, name), members) for name in _BY_MEMBER})
@@ -122,6 +127,43 @@ class RiskSets:
         out = np.zeros(lanes.size * n, values.dtype)
         np.add.at(out, (rows + n * lanes[..., None]).ravel(), values.ravel())
         return out.reshape(*lanes.shape, n)
+
+
+@dataclass(frozen=True, eq=False)
+class CoarseSets(RiskSets):
+    """One long data set in one stratum, with few distinct times. Running sums pass over groups."""
+
+    heads: Ints
+    """By group of tied rows: its first row."""
+    events: Ints
+    """By group: how many it has."""
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.diff(self.heads, append=self.order.shape[1])
+
+    def _by_group(self, values: Floats) -> Floats:
+        """From events to groups."""
+        out, some = np.zeros((*values.shape[:-1], len(self.heads)), values.dtype), self.events > 0
+        out[..., some] = np.add.reduceat(values, (self.events.cumsum() - self.events)[some], -1)
+        return out
+
+    @override
+    def totals(self, values: Floats) -> Floats:
+        groups = np.add.reduceat(values, self.heads, -1)
+        out, tied = (each.repeat(self.events, -1) for each in (groups.cumsum(axis=-1), groups))
+        tied *= self.fraction
+        return np.subtract(out, tied, out=out)
+
+    @override
+    def at_own_event(self, values: Floats) -> Floats:
+        return (self._by_group(values) / np.maximum(self.events, 1)).repeat(self._sizes, -1)
+
+    @override
+    def spread(self, values: Floats) -> Floats:
+        later = self._by_group(values)[..., ::-1].cumsum(axis=-1)[..., ::-1]
+        later -= self._by_group(values * self.fraction)
+        return later.repeat(self._sizes, -1)
 
 
 def _by_size(strata: Ints | None, n: int) -> tuple[Ints, tuple[tuple[slice, int], ...]]:
