@@ -3,10 +3,13 @@
 The data are simulated, so the truth is known. Patients are allotted equally to two arms, and have
 one prognostic score. Treatment halves the hazard of relapse, and doubles the odds of a better
 rating. First one trial of 40 is analysed. Then trials of 30 and of 200 are repeated many times,
-keeping their patients' scores and their pattern of follow-up.
+keeping their patients' scores and their pattern of follow-up. Last come the designs that are
+hardest for these models, with every data set drawn afresh.
 """
 
 import warnings
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -77,6 +80,108 @@ def coverages(page, replicates):
     return table[["model", "rows", "design", "interval", "coverage", "mcse", "width", "failed"]]
 
 
+@dataclass
+class Hard:
+    """Two equal arms. Each further covariate is normal, and the first has a slope of 0.4."""
+
+    family: str
+    rows: int
+    events: int
+    """How many are expected. For an ordered response, the rows above the lowest category."""
+    effect: float
+    covariates: int = 1
+    link: str | None = None
+    categories: int = 0
+    staggered: bool = False
+    """Whether patients enter at an even rate, and are not all followed equally long."""
+    clusters: int = 0
+    """Whole clusters are treated, and each adds a normal effect with sd 0.8."""
+    paired: bool = False
+
+    def latent(self, rng, n):
+        """The table, then each row's outcome and its limit's offset, on the predictor's scale."""
+        group = np.arange(n) // (self.rows // self.clusters if self.clusters else 2)
+        table = pd.DataFrame(rng.normal(size=(n, self.covariates - 1))).add_prefix("x")
+        table["treated"], table["group"] = (group if self.clusters else np.arange(n)) % 2, group
+        signal = np.asarray(self.effect * table["treated"] + 0.4 * table.get("x0", 0))
+        noise = NOISES[self.link or self.family].rvs(size=n, random_state=rng)
+        noise += 0.8 * rng.normal(size=n)[group] * bool(self.clusters)
+        limit = np.log(rng.random(n)) * self.staggered
+        return table, noise + (-signal if self.family == "cox" else signal), limit
+
+    @cached_property
+    def edges(self):
+        """The population's thresholds, or the limit that leaves as many events as are expected."""
+        _, outcome, limit = self.latent(np.random.default_rng(0), 200_000)
+        share = self.events / self.rows
+        shares = np.linspace(1 - share, 1, self.categories)[:-1] if self.categories else share
+        return np.quantile(outcome - limit, shares)
+
+    def draw(self, rng):
+        table, outcome, limit = self.latent(rng, self.rows)
+        if self.categories:
+            table["y"] = np.digitize(outcome, self.edges)
+        else:
+            y, table["seen"] = np.minimum(outcome, limit + self.edges), outcome - limit < self.edges
+            table["y"] = y if self.family == "gaussian" else np.exp(y)
+        return table, {"treated": self.effect}
+
+    def interval(self, table):
+        terms = " + ".join(table.filter(regex="treated|x")) + " | group" * self.paired
+        formula = f"y{'' if self.categories else ' | event(seen)'} ~ {terms}"
+        options = {"link": self.link, "cluster": "group" if self.clusters else None}
+        model = bl.Model(formula, table, family=self.family, target="treated", **options)
+        return {"recommended": model.intervals().loc["treated", ["lower", "upper"]]}
+
+
+NOISES = dict.fromkeys(("cox", "weibull", "cloglog"), stats.gumbel_l) | {"logit": stats.logistic}
+NOISES |= dict.fromkeys(("lognormal", "gaussian", "probit"), stats.norm)
+Staggered, Rated = partial(Hard, staggered=True), partial(Hard, "ordinal")
+HARD = {
+    "Weibull: 8 events in 600 rows, time ratio 4": Hard("weibull", 600, 8, np.log(4)),
+    "Weibull: 8 events in 600 rows, no effect": Hard("weibull", 600, 8, 0),
+    "Lognormal: 8 events in 600 rows": Hard("lognormal", 600, 8, 0.6),
+    "Tobit: 8 seen in 600 rows": Hard("gaussian", 600, 8, 0.6),
+    "Weibull: 9 events in 30 rows, 2 covariates": Staggered("weibull", 30, 9, np.log(2), 2),
+    "Weibull: 4 events in 20 rows, 2 covariates": Staggered("weibull", 20, 4, np.log(2), 2),
+    "Cox: 14 events, 6 covariates, hazard ratio 8": Staggered("cox", 40, 14, np.log(8), 6),
+    "Cox: 12 events, 10 covariates, hazard ratio 20": Staggered("cox", 30, 12, np.log(20), 10),
+    "Cox: 20 pairs, hazard ratio 7": Hard("cox", 40, 36, np.log(7), paired=True),
+    "Logit: 40 rows, 8 covariates, odds ratio 20": Rated(40, 27, np.log(20), 8, "logit", 3),
+    "Logit: 10 of 100 rows above the lowest": Rated(100, 10, np.log(2), 1, "logit", 3),
+    "Probit: 15 rows, 5 categories": Rated(15, 12, 1.2, 2, "probit", 5),
+    "Cloglog: 60 rows, 30 categories": Rated(60, 58, 1.0, 2, "cloglog", 30),
+    "Cox: 20 events in 12 clusters": Staggered("cox", 360, 20, 0, clusters=12),
+    "Lognormal: 20 events in 12 clusters": Staggered("lognormal", 360, 20, 0, clusters=12),
+    "Logit: 20 above the lowest, 12 clusters": Rated(360, 20, 0, 1, "logit", 4, clusters=12),
+}
+
+
+def hardest(page, replicates):
+    """A row for each design. A data set with no interval misses on neither side."""
+    results = []
+    for name, design in HARD.items():
+        options = {"replicates": replicates, "seed": 1, "n_jobs": page.size(page.jobs, 1)}
+        with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
+            study = bl.study(design.draw, None, {"model": design.interval}, **options)
+        rows = study.replicates.query("interval == 'recommended'")
+        above, below = (rows["lower"] > design.effect).sum(), (rows["upper"] < design.effect).sum()
+        none = replicates - rows["lower"].notna().sum()
+        coverage = 1 - (above + below + none) / replicates
+        results.append(
+            {
+                "design": name,
+                "coverage": coverage,
+                "mcse": np.sqrt(coverage * (1 - coverage) / replicates),
+                "above": above,
+                "below": below,
+                "none": none,
+                "median width": (rows["upper"] - rows["lower"]).median(),
+            }
+        )
+    return pd.DataFrame(results)
+
+
 def draw(fit, table):
     figure, (left, right) = panels(2, height=4.2)
     bl.plots.survival(fit, by="treated", ax=left)
@@ -105,6 +210,11 @@ def main():
         )
     )
     page.table(table)
+    page.text(
+        f"""The recommended interval on the hardest designs, with {replicates:,} data sets of each.
+        The counts are of intervals that lie above the truth, below it, and that do not exist."""
+    )
+    page.table(hardest(page, replicates))
     page.write()
 
 
