@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.gaussian import cholesky
@@ -107,7 +108,7 @@ def nested_fits(
     diagonal = np.arange(len(order))
     gram[:, diagonal, diagonal] += JITTER * working.w.sum(axis=1, keepdims=True)
     root = cholesky(gram)
-    whiten = np.linalg.inv(root)
+    whiten = np.array([dtrtri(each.T)[0].T for each in root])
 
     weighted = working.residual * working.w
     explained = np.matvec(whiten, (weighted @ space.columns.t.T)[:, order])
