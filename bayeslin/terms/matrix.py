@@ -1,7 +1,7 @@
 """All the columns that a model's terms offer."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from bayeslin.terms.smooth import Smooth
 class Runs:
     """The rows, grouped by their value of one variable."""
 
-    def __init__(self, values: Floats) -> None:
+    def __init__(self, values: Floats | Ints) -> None:
         self.codes: Ints = np.unique(values, return_inverse=True)[1]
         self._order = np.argsort(self.codes, kind="stable")
         self._starts = np.flatnonzero(np.diff(self.codes[self._order], prepend=-1))
@@ -50,8 +50,11 @@ class ModelMatrix:
 
     @cached_property
     def runs(self) -> tuple[Runs, ...]:
-        """Of each smooth's variable."""
-        return tuple(Runs(term.values) for term in self.design.smooths)
+        """Of each smooth's variable and then, if there are several, of all together."""
+        single = [Runs(term.values) for term in self.design.smooths]
+        if len(single) < 2:
+            return tuple(single)
+        return *single, reduce(lambda a, b: Runs(a.codes * len(b) + b.codes), single)
 
     def user_columns(
         self, index: Ints, x: Floats | None = None, z: tuple[Floats, ...] | None = None

@@ -63,7 +63,7 @@ def about_estimate(solution: Solution) -> list[str]:
             )
     if ties := shared_noise(spec, solution.layout.sizes):
         doubts.append(
-            f"Rows with one value of {spec.smooths[ties.which].variable} share noise, as a "
+            f"Rows with one value of {' and '.join(ties.variables)} share noise, as a "
             "subject's visits would, and the posterior ignores that. model.intervals() and "
             "resampling treat them as clusters. If a column names the real ones, set cluster=."
         )

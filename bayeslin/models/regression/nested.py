@@ -123,24 +123,26 @@ def nested_fits(
     inflation: Floats = np.ones((1, loadings.shape[1]))
     shared: Floats = np.ones(1)
     dispersion = np.maximum(remainder / freedom, 1e-24 * np.vecdot(effects, effects) + 1e-200)
-    ties = Ties.of(spec, which, top)
-    if ties or not spec.family.flat_information:
+    tied = [each for each in Ties.all(spec, space.index) if smooth.variable in each.variables]
+    if tied or not spec.family.flat_information:
         columns = space.columns.t[order]
         leverage = _leverage(working, columns, whiten[:, first:])
         if not spec.family.flat_information:
             inflation = _inflation(working, loadings @ whiten @ columns, leverage)
-    if ties:
-        size = ties.judged_at(working.w)
-        kept, spare = np.arange(len(order)) < first + size[:, None], working.rows - first - size
+    for ties in tied:
+        others = ties.terms - top
+        terms = np.maximum(ties.judged_at(working.w), others + 1)
+        used = first + terms - others
+        kept, spare = np.arange(len(order)) < used[:, None], working.rows - used
         residual = working.residual - np.vecmat(explained - effects * ~kept, whiten) @ columns
-        noise, _ = ties.noise(residual[:, None], working.w, spare, size, leverage)
+        noise, _ = ties.noise(residual[:, None], working.w, spare, terms, leverage)
         if noise.any():  # uneven noise can raise a mean square too
-            found = replace(ties, terms=size).evidence(*working.by_copy(residual))
-            shared = np.where(found > SUSPECT, np.maximum(noise[:, 0] / dispersion, 1), 1)
+            found = replace(ties, terms=terms).evidence(*working.by_copy(residual))
+            shared = np.maximum(shared, np.where(found > SUSPECT, noise[:, 0] / dispersion, 1))
         # A target that varies within ties gains from any term that absorbs what they share.
         own = loadings * kept[:, None]
         own /= np.vecdot(own, own)[..., None] + 1e-300
-        noise, within = ties.noise(own @ whiten @ columns, working.w, spare, size, leverage)
+        noise, within = ties.noise(own @ whiten @ columns, working.w, spare, terms, leverage)
         excess = noise * np.vecdot(loadings, loadings) * freedom[:, None]
         inflation = np.maximum(inflation, np.where(within < _REPEATED, excess, 1))
     zero = ((0, 0), (0, 0), (1, 0))

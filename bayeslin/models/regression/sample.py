@@ -55,7 +55,7 @@ class Sample:
     seen: Mask | None = None
     """Like `y`, and false where that is only a limit."""
     tied: int | None = None
-    """The smooth whose ties were resampled, in place of clusters."""
+    """Which of the matrix's `runs` were resampled, in place of clusters."""
 
     @classmethod
     def of(cls, design: Design) -> Self:

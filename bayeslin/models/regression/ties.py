@@ -30,23 +30,29 @@ warning and a study wait for the second."""
 @dataclass(frozen=True, eq=False)
 class Ties:
     which: int
-    """The smooth's place among the model's."""
+    """Its place among the matrix's `runs`."""
+    variables: tuple[str, ...]
     terms: int | Ints
-    """How many of its terms are fitted, for all members or for each."""
+    """How many of their smooths' terms are fitted, for all members or for each."""
     runs: Runs
     frequency: Floats
     """(1, n): the user's."""
 
     @classmethod
-    def of(cls, spec: Specification, which: int, terms: int) -> Self | None:
-        runs = spec.matrix.runs[which]
-        if not _FEWEST <= len(runs) <= _TIED * spec.n_obs:
-            return None
-        return cls(which, terms, runs, spec.sample.frequency)
+    def all(cls, spec: Specification, index: Ints) -> list[Self]:
+        """Those that are worth a look, for a fit on these columns."""
+        found = []
+        for which, runs in enumerate(spec.matrix.runs):
+            if _FEWEST <= len(runs) <= _TIED * spec.n_obs:
+                smooths = spec.smooths[which : which + 1] or spec.smooths
+                terms = sum(len(index[smooth.within(index)]) for smooth in smooths)
+                variables = tuple(smooth.variable for smooth in smooths)
+                found.append(cls(which, variables, terms, runs, spec.sample.frequency))
+        return found
 
     def judged_at(self, w: Floats) -> Ints:
-        """By member, the size at which `noise` is measured. With more terms the smooth would pass
-        through the heaviest ties, and hide what they share."""
+        """By member, the number of terms at which `noise` is measured. With more, the smooths
+        would pass through the heaviest ties, and hide what they share."""
         return np.minimum(np.count_nonzero(self.runs.sums(w), axis=1) // _PER_TERM, self.terms)
 
     def noise(
@@ -110,13 +116,9 @@ class Ties:
 
 
 def ties_among(spec: Specification, index: Ints) -> list[Ties]:
-    """Of each smooth, for a fit on these columns. None where the user has named the units."""
+    """For an interval. There are none where the user has named the units."""
     design = spec.design
     named = (design.clusters, design.strata, design.sampling_weights)
     if any(each is not None for each in named) or design.absorbed or design.groups:
         return []
-    found = (
-        Ties.of(spec, which, len(index[smooth.within(index)]))
-        for which, smooth in enumerate(spec.smooths)
-    )
-    return [each for each in found if each]
+    return Ties.all(spec, index)
