@@ -13,7 +13,7 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.newton import NEGLIGIBLE, Mode, log_mass, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.estimate import Estimate, least_squares
+from bayeslin.models.regression.estimate import Estimate, Solved
 from bayeslin.models.regression.guesses import first_guess, level_guess
 from bayeslin.models.regression.learnt import learnt_ridges
 from bayeslin.models.regression.separation import undetermined, with_fallback
@@ -195,8 +195,8 @@ def _posterior(
         owner, component = np.divmod(np.arange(len(ridge)), len(ridge) // sample.size)
         penalty = replace(density.penalty, ridge=ridge, constant=constant)
         density = replace(density.take(owner), penalty=penalty)
-    elif density.family.least_squares and density.penalty.flat:
-        mode = least_squares(density, unbiased=False)
+    elif isinstance(estimate.mode, Solved) and density.penalty.flat:
+        mode = _at_likeliest_scale(estimate.mode.take(members), density)
         return Posterior(space, density, mode, owner, component, fallback)
     elif density.family.unimodal and _same_penalty(density, estimate.density):
         return Posterior(space, density, estimate.mode.take(members), owner, component, fallback)
@@ -209,6 +209,18 @@ def _posterior(
     starts = np.append(rows, yielding[0]), np.vstack([rivals, yielding[1]])
     rows, mode = all_modes(density, first, starts)
     return Posterior(space, density.take(rows), mode, owner[rows], component[rows], fallback)
+
+
+def _at_likeliest_scale(mode: Solved, density: Density) -> Solved:
+    """The estimate divides its residual sum of squares by n - p, and the posterior's mode by n."""
+    if not density.family.free:
+        return mode
+    p, point = density.columns.p, mode.point.copy()
+    share = 1 - p / density.w.sum(axis=1)[:, None, None]
+    point[:, p] += np.log(share[:, 0, 0]) / 2
+    return replace(
+        mode, point=point, information=mode.information / share, covariance=mode.covariance * share
+    )
 
 
 def _shrunk(density: Density, start: Floats) -> Floats:

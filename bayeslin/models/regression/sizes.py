@@ -70,7 +70,11 @@ def layouts(spec: Specification, sample: Sample, sizing: Sizing) -> dict[Layout,
             groups[Layout(tuple(sizes), tuple(unshrunk))].append(member)
     else:
         groups[Layout()] = list(range(sample.size))
-    if spec.smooths or sample.resampled:
+    suspect = bool(spec.smooths) or sample.resampled
+    if len(groups) > 2 and len(sample.frequency) == 1:  # one look at all their columns may do
+        widest = Layout(tuple(sizing.sizes.max(axis=0).tolist()))
+        suspect = bool(_without_dependent(spec, sample, widest, sample.members[:1]))
+    if suspect:
         for layout, members in list(groups.items()):
             for member, reduced in _without_dependent(spec, sample, layout, np.array(members)):
                 groups[layout].remove(member)
