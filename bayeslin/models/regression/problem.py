@@ -213,15 +213,14 @@ class Regression(Problem[Sample]):
     def batch_size(self) -> int:
         """As many replicates as keep a batch's predictors in cache."""
         rows, columns = len(self.spec.design.y), len(self.spec.matrix.names)
-        if any(smooth.learnt for smooth in self.spec.smooths) and not (
-            is_spectral(self.spec) and self.targets.linear
-        ):
-            return int(np.clip(8192 // rows, 1, 8))
+        learnt = any(smooth.learnt for smooth in self.spec.smooths)
+        if learnt and not (is_spectral(self.spec) and self.targets.linear):
+            return int(np.clip(min(2**14 // rows, 2**17 // columns**2), 1, 32))  # 16 pieces each
         if self.spec.smooths:  # replicates part by size, and each part has the overhead of a batch
             used = min(columns, self.spec.matrix.n_linear + self.spec.budget + CAP)
             return int(np.clip(min(2**20 // rows, 2**23 // used**2), 1, 512))
-        largest = min(2**21 // rows, 2**22 // columns**2, 512)
-        return max(min(max(2**17 // rows, 32), largest), 1)
+        largest = min(2**21 // rows, 2**21 // columns**2, 512)
+        return max(min(max(2**18 // rows, 32), largest), 1)
 
     def description(self, *, fitted: bool = True) -> Description:
         """Before it is `fitted`, nobody knows whether it needs the fallback prior."""
