@@ -143,7 +143,7 @@ def _ratio_by_chance(solution: Solution, se: Floats) -> Floats:
     # The variance of a squared score: twice its mean squared, and more for rare events.
     fourth = frequency * information * (3 * information + (not spec.family.location))
     variance = np.array(
-        [(row @ estimate.space.columns.t) ** 4 @ fourth for row in response / se[:, None]]
+        [((row @ estimate.space.columns.t) ** 2) ** 2 @ fourth for row in response / se[:, None]]
     )
     return np.exp(p / max(spec.n_obs - p, 1) + 1.75 * np.sqrt(variance))
 
