@@ -158,6 +158,15 @@ class Family(ABC):
         """Each row's Fisher information about its predictor, per unit of weight."""
         return self._expected_information(eta, *self.values(s))
 
+    @property
+    def canonical(self) -> bool:
+        """Whether the information is free of the response, and has `information_slopes`."""
+        return False
+
+    def information_slopes(self, eta: Floats, information: Floats) -> tuple[Floats, Floats]:
+        """Its first two derivatives in the predictor."""
+        raise NotImplementedError
+
     def simulator(self, eta: Floats, s: Floats, trials: Floats | None = None) -> Simulator:
         """A function that draws one response per predictor, in the units of the user's table."""
         return self._simulator(self.link.inverse(eta), trials, *self.values(s))
@@ -277,3 +286,8 @@ class Family(ABC):
 def weighted_mean(values: Floats, w: Floats) -> Floats:
     """The mean over rows."""
     return np.vecdot(values, w) / w.sum(axis=-1)
+
+
+def natural_log_likelihood(y: Floats, w: Floats, eta: Floats, cumulant: Floats) -> Floats:
+    """The weighted sum of y eta - cumulant over rows."""
+    return np.vecdot(eta, w * y) - np.vecdot(cumulant, w)

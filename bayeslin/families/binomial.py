@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from bayeslin.arrays import Floats, Mask
-from bayeslin.families.base import Derivatives, Family, Simulator
+from bayeslin.families.base import Derivatives, Family, Simulator, natural_log_likelihood
 from bayeslin.families.links import Cloglog, Logit, Probit, expit, softplus
 
 
@@ -21,37 +21,33 @@ class Binomial(Family):
     )
 
     def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
-        if isinstance(self.link, Logit):
-            return self._logit(y, w, eta, softplus(eta))
+        if self.canonical:
+            return natural_log_likelihood(y, w, eta, softplus(eta))
         success, failure, _ = self._logs(eta)
         return np.vecdot(success, w * y) + np.vecdot(failure, w * (1 - y))
 
     def _kernel(self, y: Floats, eta: Floats) -> Floats:
-        if isinstance(self.link, Logit):
+        if self.canonical:
             return y * eta - softplus(eta)
         success, failure, _ = self._logs(eta)
         return y * success + (1 - y) * failure
 
     def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
-        if isinstance(self.link, Logit):
+        if self.canonical:
             return y - expit(eta)
         up, down = self._hazards(eta)
         return y * up - (1 - y) * down
 
     def sloped(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
-        if not isinstance(self.link, Logit):
+        if not self.canonical:
             return super().sloped(y, w, eta, s)
         soft = softplus(eta)
-        log = self._logit(y, w, eta, soft)
+        log = natural_log_likelihood(y, w, eta, soft)
         mu = np.exp(np.subtract(eta, soft, out=soft), out=soft)
         return log, np.subtract(y, mu, out=mu)
 
-    @staticmethod
-    def _logit(y: Floats, w: Floats, eta: Floats, soft: Floats) -> Floats:
-        return np.vecdot(eta, w * y) - np.vecdot(soft, w)
-
     def _derivatives(self, y: Floats, eta: Floats) -> Derivatives:
-        if isinstance(self.link, Logit):
+        if self.canonical:
             mu = expit(eta)
             return Derivatives([y - mu], {(0, 0): mu * (1 - mu)})
         up, down = self._hazards(eta)
@@ -60,10 +56,17 @@ class Binomial(Family):
         return Derivatives([y * up - (1 - y) * down], {(0, 0): information})
 
     def _expected_information(self, eta: Floats) -> Floats:
-        if isinstance(self.link, Logit):
+        if self.canonical:
             return self.link.slope(eta)
         up, down = self._hazards(eta)
         return up * down
+
+    @property
+    def canonical(self) -> bool:
+        return isinstance(self.link, Logit)
+
+    def information_slopes(self, eta: Floats, information: Floats) -> tuple[Floats, Floats]:
+        return information * self.link.curvature(eta), information * (1 - 6 * information)
 
     def _logs(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """log mu, log(1 - mu) and log(d mu / d eta), accurate in both tails."""
@@ -109,7 +112,7 @@ class Binomial(Family):
         return pt.grad(mu.sum(), eta) ** 2 / (mu * (1 - mu) + 1e-30)
 
     def distribution(self, pm: Any, eta: Any, trials: Any, *values: Any) -> tuple[Any, dict]:
-        if isinstance(self.link, Logit):
+        if self.canonical:
             chance = {"logit_p": eta}
         else:
             import pytensor.tensor as pt

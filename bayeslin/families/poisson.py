@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from bayeslin.arrays import Floats, Mask
-from bayeslin.families.base import Derivatives, Family, Simulator
+from bayeslin.families.base import Derivatives, Family, Simulator, natural_log_likelihood
 from bayeslin.families.links import Log
 
 _NEVER = 1e-13
@@ -73,7 +73,11 @@ class Poisson(Counts):
     name = "poisson"
 
     def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
-        return np.vecdot(eta, w * y) - np.vecdot(np.exp(eta), w)
+        return natural_log_likelihood(y, w, eta, np.exp(eta))
+
+    def sloped(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
+        mu = np.exp(eta)
+        return natural_log_likelihood(y, w, eta, mu), np.subtract(y, mu, out=mu)
 
     def _kernel(self, y: Floats, eta: Floats) -> Floats:
         return y * eta - np.exp(eta)
@@ -84,6 +88,13 @@ class Poisson(Counts):
 
     def _expected_information(self, eta: Floats) -> Floats:
         return np.exp(eta)
+
+    @property
+    def canonical(self) -> bool:
+        return True
+
+    def information_slopes(self, eta: Floats, information: Floats) -> tuple[Floats, Floats]:
+        return information, information
 
     def _simulator(self, mu: Floats, trials: None) -> Simulator:
         return lambda rng: rng.poisson(mu)

@@ -17,9 +17,8 @@ _SAFE = 1e-3
 _ITERATIONS = 150
 _SCALE_STEP = 2.0
 """The most that a log scale moves at once: its likelihood is far from quadratic."""
-_ROUGH_STEPS, _ROUGH_GAINS = 2, (1e-8, 0.01)
-"""A rough Hessian serves this many further steps, while the gains are all above the first figure
-and some above the second. It steers well enough, but is no result."""
+_APPROACH, _CLOSE = 5, 2e-5
+"""The most steps in single precision, and the gain after which one more step ends the search."""
 _HALVINGS = 40
 _JITTER = 1e-14
 """A matrix can pass as positive definite yet have a zero pivot, unless its diagonal grows."""
@@ -41,8 +40,8 @@ class LogDensity(ABC):
         """-inf where the density is zero or overflows."""
 
     @abstractmethod
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
-        """The gradient and minus the Hessian. If `rough`, that need only have single precision."""
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The gradient and minus the Hessian."""
 
     def score(self, theta: Floats) -> Floats:
         return self.derivatives(theta)[0]
@@ -55,8 +54,9 @@ class LogDensity(ABC):
         return theta[..., :0]
 
     @property
-    def allows_rough(self) -> bool:
-        return False
+    def rounded(self) -> Self | None:
+        """The same in single precision, if it is concave and that cannot overflow."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +99,21 @@ def maximise(density: LogDensity, start: Floats, tolerance: float = _TOLERANCE) 
         np.zeros(start.shape),
         np.zeros(batch, bool),
     )
-    theta, active, value = start, np.arange(batch), density.log(start)
-    going = np.isfinite(value)
-    rough = density.allows_rough
-    for iteration in range(_ITERATIONS):
+    theta, active = start, np.arange(batch)
+    if (rounded := density.rounded) is None:
+        value = density.log(start)
+        going = np.isfinite(value)
+    else:
+        (theta, going), value = _approached(rounded, start, tolerance), np.full(batch, -np.inf)
+        if not going.all():
+            going[~going] = np.isfinite(density.take(~going).log(theta[~going]))
+    for _ in range(_ITERATIONS):
         if not going.all():
             if not going.any():
                 break
             theta, value, active = theta[going], value[going], active[going]
             density = density.take(going)
-        score, information = density.derivatives(theta, rough=rough)
+        score, information = density.derivatives(theta)
         if (broken := ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))).any():
             score[broken], information[broken] = 0, np.eye(size)
         information = invertible(information)
@@ -116,12 +121,7 @@ def maximise(density: LogDensity, start: Floats, tolerance: float = _TOLERANCE) 
         gain = np.vecdot(step, score)
         mode.information[active], mode.step[active] = information, step
         mode.found[active] = (gain < max(_SAFE, tolerance)) & ~broken
-        going = (gain >= tolerance) | rough
-        rough &= (
-            iteration < _ROUGH_STEPS
-            and gain.min() > _ROUGH_GAINS[0]
-            and gain.max() > _ROUGH_GAINS[1]
-        )
+        going = gain >= tolerance
         if (scales := density.scales(step)).size:
             reach = np.abs(scales).max(axis=1, keepdims=True)
             step = step / np.maximum(reach / _SCALE_STEP, 1)
@@ -129,9 +129,31 @@ def maximise(density: LogDensity, start: Floats, tolerance: float = _TOLERANCE) 
             theta, value = theta + step, value - np.inf
         else:
             theta, value, moved = _line_search(density, theta, value, step, gain < _SAFE)
-            going &= moved | (iteration <= _ROUGH_STEPS)
+            going &= moved
         mode.point[active] = theta
     return mode
+
+
+def _approached(density: LogDensity, start: Floats, tolerance: float) -> tuple[Floats, Mask]:
+    """Whole steps, each kept only if the next is shorter. With which members have finite values."""
+    theta, before, active = start.copy(), start.copy(), np.arange(len(start))
+    least = np.full(len(start), np.inf)
+    for turn in range(_APPROACH):
+        score, information = density.derivatives(theta[active])
+        step = solve(invertible(information), score)
+        gain = np.vecdot(step, score)
+        better = (gain < least[active]) & np.isfinite(information.sum(axis=(1, 2)))
+        theta[active[~better]] = before[active[~better]]
+        going = better & (gain >= max(_CLOSE, tolerance**0.5 / 10))
+        # A long step is taken only if another turn will test it.
+        stepping = better & (~going | (turn + 1 < _APPROACH))
+        before[active], least[active[better]] = theta[active], gain[better]
+        theta[active[stepping]] += step[stepping]
+        if not going.any():
+            break
+        if not going.all():
+            active, density = active[going], density.take(going)
+    return theta, np.isfinite(least)
 
 
 def _line_search(

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri
 
 from bayeslin.arrays import Floats, numerical
 from bayeslin.inference.fitting import Fits
+from bayeslin.intervals import student
 from bayeslin.targets import Targets
 
 RULES: dict[str, "IntervalRule"] = {}
@@ -61,7 +62,7 @@ def symmetric(
     centre: Floats, se: Floats, level: float, truth: Floats, df: Floats | None = None
 ) -> Interval:
     """The centre plus or minus a normal quantile, or Student's if `df` is given, times `se`."""
-    half = se * (ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))
+    half = se * (ndtri((1 + level) / 2) if df is None else student.quantile(df, (1 + level) / 2))
     ratio = (truth - centre) / se
-    score = ratio if df is None else ndtri(stdtr(df, ratio))
+    score = ratio if df is None else student.normal_score(df, ratio)
     return Interval(centre, se, centre - half, centre + half, score)

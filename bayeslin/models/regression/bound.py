@@ -27,9 +27,7 @@ class BoundDensity(Density):
         """The coupling is a difference of sums, which single precision would spoil."""
         return False
 
-    def derivatives(
-        self, theta: Floats, rows: Derivatives | None = None, *, rough: bool = False
-    ) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats, rows: Derivatives | None = None) -> tuple[Floats, Floats]:
         score, information = super().derivatives(theta, rows)
         self.family.couple(information, self.columns.t, self.predictor(theta), self.scales(theta))
         return score, information

@@ -52,8 +52,15 @@ class Columns:
 
     def gram(self, w: Floats) -> Floats:
         """X' diag(w) X for each row of `w`, in the precision of `w`."""
+        if len(w) > 1 and w[0, 0] == w[-1, 0] and (w == w[0]).all():  # as from a common start
+            return np.repeat(grams(self.like(w), w[:1]), len(w), axis=0)
         return grams(self.like(w), w)
 
     def variances(self, covariance: Floats) -> Floats:
         """x' C x for each row x of the design and each C, in the precision of C."""
         return forms(self.like(covariance), covariance)
+
+    @cached_property
+    def no_lone_rows(self) -> bool:
+        """Whether no row comes near to determining a direction by itself."""
+        return bool(Normal(self, np.ones((1, self.n))).spread.max() < 0.5)

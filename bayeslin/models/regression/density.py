@@ -22,6 +22,8 @@ _RUN = 256
 """Members with few rows are laid end to end, so that NumPy's inner loops are at least this long."""
 FLOAT32_ERROR = 2e-3
 """The largest rounding error in a log density for which single precision is used."""
+_PROBES = 8
+"""If so many members with the largest predictors are well within that, the rest go untested."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,23 @@ class Density(LogDensity):
         """Such families have weights that carry no units, so single precision cannot overflow."""
         return self.family.can_separate
 
+    @cached_property
+    def rounded(self) -> Self | None:
+        if not (self.allows_rough and self.family.canonical) or self.penalty.jeffreys:
+            return None
+        y, w = self.y.astype(np.float32), self.w.astype(np.float32)
+        offset = None if self.offset is None else self.offset.astype(np.float32)
+        return replace(self, y=y, w=w, offset=offset)
+
     def predictor(self, theta: Floats) -> Floats:
-        coefficients = theta[..., : self.columns.p].reshape(-1, self.columns.p)  # for one product
-        eta = (coefficients @ self.columns.t).reshape(*theta.shape[:-1], self.columns.n)
+        t = self.columns.like(self.w)
+        coefficients = theta[..., : len(t)].astype(t.dtype).reshape(-1, len(t))  # for one product
+        eta = (coefficients @ t).reshape(*theta.shape[:-1], self.columns.n)
         return eta if self.offset is None else eta + self.offset
+
+    def at_precision(self, dtype: Precision) -> Self:
+        """No more precise than results of this type need, where that is on offer."""
+        return (self.rounded or self) if dtype is np.float32 else self
 
     def scales(self, theta: Floats) -> Floats:
         return theta[..., self.columns.p :]
@@ -67,14 +82,9 @@ class Density(LogDensity):
         """Each row's derivatives, unweighted."""
         return self.family.derivatives(self.y, self.predictor(theta), self.scales(theta))
 
-    def derivatives(
-        self, theta: Floats, rows: Derivatives | None = None, *, rough: bool = False
-    ) -> tuple[Floats, Floats]:
-        """The gradient and minus the Hessian, from `rows` (by default, those at theta).
-
-        If `rough`, the Hessian need only have single precision.
-        """
-        score, information = self.summed(rows or self.rows(theta), self.w, rough)
+    def derivatives(self, theta: Floats, rows: Derivatives | None = None) -> tuple[Floats, Floats]:
+        """The gradient and minus the Hessian, from `rows` (by default, those at theta)."""
+        score, information = self.summed(rows or self.rows(theta), self.w)
         if not self.penalty.flat:
             score += self.penalty.score(theta)
             self.penalty.add_information(theta, information)
@@ -82,7 +92,7 @@ class Density(LogDensity):
             self._add_jeffreys(theta, score, information)
         return score, information
 
-    def summed(self, rows: Derivatives, w: Floats, rough: bool = False) -> tuple[Floats, Floats]:
+    def summed(self, rows: Derivatives, w: Floats) -> tuple[Floats, Floats]:
         """Weighted sums of rows' vectors and matrices in (eta, s), carried over to theta."""
         (first, second), p = rows, self.columns.p
         batch, size = len(first[0]), p + len(first) - 1
@@ -93,8 +103,7 @@ class Density(LogDensity):
         if self.family.least_squares and self.family.plain and len(w) == 1:  # rows curve alike
             information[:, :p, :p] = self.columns.normal(given).gram * second[0, 0][:, :1, None]
         else:
-            weights = np.multiply(second[0, 0], w, dtype=np.float32 if rough else None)
-            information[:, :p, :p] = self.columns.gram(weights)
+            information[:, :p, :p] = self.columns.gram(second[0, 0] * w)
         for j in range(1, len(first)):
             at = p + j - 1
             score[:, at] = np.vecdot(first[j], w)
@@ -169,8 +178,9 @@ class Density(LogDensity):
         """Members go several to a call, since a small problem's cost is mostly the calls'."""
         (count, pairs, _), columns, family = steps.shape, self.columns, self.family
         t: Floats = columns.t32 if float32.all() else columns.t
-        some, p, dtype = self.take(members), columns.p, t.dtype
-        middle, y, w = (each.astype(dtype) for each in (some.predictor(centres), some.y, some.w))
+        some, p, dtype = self.at_precision(t.dtype.type).take(members), columns.p, t.dtype
+        arrays = some.predictor(centres), some.y, some.w
+        middle, y, w = (each.astype(dtype, copy=False) for each in arrays)
         moves = np.ascontiguousarray(steps[..., :p].swapaxes(0, 1), dtype)
         kept = slice(p * (self.penalty.flat), None)  # a flat prior asks only for the scales
         ahead = steps[..., kept].swapaxes(0, 1)
@@ -215,6 +225,14 @@ class Density(LogDensity):
 
     def float32_is_safe(self, theta: Floats, step: Floats) -> Mask:
         """Whether single precision reproduces each member's log likelihood at theta +- step."""
+        if len(theta) > 2 * _PROBES and self.rounded:
+            furthest = np.argpartition(-np.vecdot(theta, theta), _PROBES)[:_PROBES]
+            error = self.take(furthest)._rounding(theta[furthest], step[furthest])
+            if error.max() < FLOAT32_ERROR / 3:
+                return np.ones(len(theta), bool)
+        return self._rounding(theta, step) < FLOAT32_ERROR
+
+    def _rounding(self, theta: Floats, step: Floats) -> Floats:
         points = np.array([theta + step, theta - step])
         eta, s = self.predictor(points), self.scales(points)
         error = np.zeros(points.shape[:2])
@@ -223,7 +241,7 @@ class Density(LogDensity):
             y, w, rounded = (each.astype(np.float32) for each in block)
             rough = self.family.log_likelihood(y, w, rounded, s)
             error += (rough - self.family.log_likelihood(block[0], block[1], block[2], s)) ** 2
-        return (error < FLOAT32_ERROR**2).all(axis=0)
+        return np.sqrt(error.max(axis=0))
 
     def _likelihood_grid(
         self, member: int, bases: Floats, steps: Floats, dtype: Precision

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, Mask, numerical
+from bayeslin.arrays import Floats, Ints, Mask, Precision, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Jackknife
@@ -33,6 +33,8 @@ _FIRST_STEP = 1.0
 """A step from the MLE of more standard errors than this will not land near the penalised fit."""
 _GUARDED = 0.1
 """A parameter is at its limit if the guard supplies more than this share of its precision."""
+_CONDITION, _SHARPEST = 300, 1e5
+"""Under this condition number and this information, single precision moves an end by 1e-4 se."""
 _REFINED_ENTRIES = 1e6
 """Extended precision has no BLAS, so a design with more entries than this is not refined."""
 
@@ -90,18 +92,37 @@ class Estimate:
     @numerical
     def dispersion(self) -> Floats:
         """Pearson's statistic per degree of freedom: near 1 if the variance is as modelled."""
-        ratio = self.rows.score[0] ** 2 / (self.fisher + 1e-300)
-        return np.vecdot(ratio, self.density.w) / np.where(self.freedom > 0, self.freedom, np.nan)
+        ratio = self.rows.score[0] ** 2 / (self.fisher + np.finfo(self._precision).tiny)
+        return np.vecdot(ratio, self._at_mode.density.w) / np.where(
+            self.freedom > 0, self.freedom, np.nan
+        )
 
     @cached_property
     def rows(self) -> Derivatives:
-        return self.density.rows(self.mode.point)
+        return self._at_mode.rows
+
+    @cached_property
+    def _at_mode(self) -> Point:
+        density, theta = self.density.at_precision(self._precision), self.mode.point
+        return Penalised.plain(density, theta).at(theta)
+
+    @cached_property
+    def _precision(self) -> Precision:
+        """Single, for the rows of a study's well-conditioned fits. The estimates keep double."""
+        plain = self.sample.size > 1 and self._deletion.units.plain_rows and not self._deletion.ties
+        if not plain or self.density.rounded is None or self.separated:
+            return np.float64
+        information, variance = (
+            np.diagonal(each, axis1=1, axis2=2).max(axis=1)
+            for each in (self.mode.information, self.gaussian.covariance)
+        )
+        mild = (information * variance < _CONDITION) & (information < _SHARPEST) & self.mode.found
+        return np.float32 if mild.all() and self.density.columns.no_lone_rows else np.float64
 
     @cached_property
     def fisher(self) -> Floats:
         """Each row's expected information, per unit of weight."""
-        theta, density = self.mode.point, self.density
-        return density.family.expected_information(density.predictor(theta), density.scales(theta))
+        return self._at_mode.weight
 
     @numerical
     def errors(self, targets: Targets) -> Errors:
@@ -125,15 +146,15 @@ class Estimate:
         close = np.zeros(len(start), bool)
         if density.family.can_separate and not density.family.free:
             # Firth's first step takes only what is already known.
-            point = Point(Penalised.plain(density, start), start)
-            pull = (point.expected.first * self._spread * density.w) @ density.columns.t.T / 2
+            lean = self._at_mode.expected.first * self._spread * self._at_mode.density.w
+            pull = lean @ density.columns.like(lean).T / 2
             step = np.matvec(self.gaussian.covariance, pull)
             close = self.mode.found & (np.vecdot(step, pull) < _FIRST_STEP**2)
             close[list(self.separated)] = False
             start[close] += step[close]
         if len(far := np.array(list(self.separated), int)):
             start[far] = first_guess(density.take(far), len(far))
-        matched = Matched.of(density, start, close, self.surface)
+        matched = Matched.of(density, start, close, self.surface, self._precision)
         if density.family.free:  # as its shape falls, any mean explains counts that are all zero
             matched.found[:] &= (density.y * density.w).any(axis=1)
         return matched
@@ -176,8 +197,7 @@ class Estimate:
         elif self.spec.design.clusters is None:
             found = deletion.observed(density, self.rows, gradients, covariance, self._spread)
         else:
-            point = Point(Penalised.plain(density, theta), theta)
-            found = deletion.at(point, gradients, covariance, adjust=False)
+            found = deletion.at(self._at_mode, gradients, covariance, adjust=False)
         return self._completed(found.se, targets)
 
     @numerical
@@ -232,7 +252,9 @@ class Estimate:
     def _spread(self) -> Floats:
         """The variance of each row's fitted predictor."""
         p = self.space.columns.p
-        return self.density.columns.variances(self.gaussian.covariance[:, :p, :p])
+        return self.density.columns.variances(
+            self.gaussian.covariance[:, :p, :p].astype(self._precision)
+        )
 
     def refined(self, targets: Targets) -> Floats:
         """A single least-squares estimate, corrected with residuals in extended precision.

@@ -43,6 +43,8 @@ def first_guess(density: Density, size: int, hint: Floats | None = None) -> Floa
             target = target + family.derivatives(y, target, unit).score[0] / information
     coefficients = regress(density, target, weights)
     theta = with_scales(density, np.broadcast_to(coefficients, (size, density.columns.p)).copy())
+    if hint is not None and family.canonical:
+        return theta
     if (bad := ~np.isfinite(density.log(theta))).any():  # outside the link's range
         theta[bad] = level_guess(density.take(bad))
     return theta

@@ -126,6 +126,8 @@ class Deletion:
         self, density: Density, rows: Derivatives, weight: Floats, inverse: Floats, gradient: Floats
     ) -> Linearised:
         columns, (score, *rest) = density.columns, rows.score
-        arrays = weight * self.each, score * self.each, inverse, gradient[..., : columns.p]
+        each = self.each.astype(score.dtype)
+        copies = None if self.copies is None else self.copies.astype(score.dtype)
+        arrays = weight * each, score * each, inverse, gradient[..., : columns.p]
         further = np.stack(np.broadcast_arrays(*rest), axis=1) * self.each if rest else None
-        return Linearised(columns.t[None], *arrays, self.copies, rest=further, core=self.core)
+        return Linearised(columns.like(score)[None], *arrays, copies, rest=further, core=self.core)

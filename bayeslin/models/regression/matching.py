@@ -6,14 +6,14 @@ a first-order term is left over, and both take it as a shift of their probabilit
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import PROBABILITIES, SCORES, Marginals
 from bayeslin.intervals.profiles import climb
@@ -34,6 +34,7 @@ _NEAR_PEAK = 0.1
 class Matched:
     """A batch at, or one short step from, the peak of its penalised likelihood."""
 
+    surface: Penalised
     at: Point
     step: Floats
     found: Mask
@@ -45,20 +46,22 @@ class Matched:
         start: Floats,
         close: Mask,
         around: Callable[[Density, Floats], Penalised] = Penalised.around,
+        dtype: Precision = np.float64,
     ) -> Self:
-        """`close` marks the starts that may well be near enough as they are."""
+        """`close` marks the starts that may well be near enough as they are. `at` is in `dtype`."""
         theta, found = _inside(density, start), np.ones(len(start), bool)
         surface = around(density, theta)
         if density.family.free:  # a first climb finds the scales at which to anchor the second
             _ascend(surface, theta, np.arange(len(theta)))
             surface, close = around(density, theta), ~found
         found[~close] = _ascend(surface, theta, np.flatnonzero(~close))
-        at = surface.at(theta.copy())
+        rounded = replace(surface, density=density.at_precision(dtype))
+        at = rounded.at(theta.copy())
         step = np.matvec(at.covariance, at.score) * close[:, None]
         if (far := close & ~(np.vecdot(step, at.score) < _NEAR_PEAK**2)).any():
             found[far], step[far] = _ascend(surface, theta, np.flatnonzero(far)), 0
-            at = surface.at(theta)
-        return cls(at, step, found)
+            at = rounded.at(theta)
+        return cls(surface, at, step, found)
 
     @cached_property
     def peak(self) -> Gaussian:
@@ -71,7 +74,7 @@ class Matched:
                 NEAR_GAUSSIAN * (gradient.shape[-1] / _MANY) ** 2, NEAR_GAUSSIAN, _ROUGHEST
             )
         entries = 2 * max(self.at.density.columns.n, gradient.shape[-1] ** 2)
-        given = self.at.surface, self.peak, self.found, gradient
+        given = self.surface, self.peak, self.found, gradient
         return marginal_table(
             *given, partial(series, self.at, self.step), entries=entries, limit=limit
         )

@@ -36,7 +36,7 @@ def series(at: Point, step: Floats, direction: Floats) -> Series:
     third, fourth = bend.profiled(direction, at.covariance)
 
     # log det F curves by `curve`, less a coupling tr (F^-1 F')^2 that is at most `most`.
-    trace = np.matvec(along, (lean * spread) @ columns.t.T)
+    trace = np.matvec(along, (lean * spread) @ columns.like(spread).T)
     coupling = np.minimum(np.maximum(trace**2 / columns.p, diagonal) + third**2, most)
     most = most if at.has_determinant else coupling
     if len((unsure := np.nonzero(most - coupling > _COUPLING))[0]):

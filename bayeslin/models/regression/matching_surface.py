@@ -111,6 +111,8 @@ class Point:
     @cached_property
     def weight(self) -> Floats:
         """Each row's expected information, per unit of `density.w`."""
+        if self.density.family.canonical:
+            return self.rows.information[0, 0]
         return self.density.family.expected_information(self.eta, self.anchor)
 
     @cached_property
@@ -121,6 +123,8 @@ class Point:
     @cached_property
     def expected(self) -> Differences:
         family, anchor = self.density.family, self.anchor
+        if family.canonical:
+            return Differences(self.weight, *family.information_slopes(self.eta, self.weight))
         low, high = (
             family.expected_information(self.eta + move, anchor)
             for move in (-self._step, self._step)
@@ -130,9 +134,8 @@ class Point:
     @cached_property
     def canonical(self) -> bool:
         """Whether the observed information is the expected one."""
-        return not self.density.family.free and np.array_equal(
-            self.rows.information[0, 0], self.weight
-        )
+        family, observed = self.density.family, self.rows.information[0, 0]
+        return family.canonical or (not family.free and np.array_equal(observed, self.weight))
 
     @cached_property
     def observed(self) -> Differences:
@@ -161,7 +164,7 @@ class Point:
     @cached_property
     def spread(self) -> Floats:
         """Each row's x' F^-1 x."""
-        return self.density.columns.variances(self.fisher_inverse)
+        return self.density.columns.variances(self.fisher_inverse.astype(self.eta.dtype))
 
     @cached_property
     def information(self) -> Floats:
@@ -191,7 +194,7 @@ class Point:
         if self.has_determinant:
             first = first + self.expected.first * self.spread / 2
         scales = [np.vecdot(each, density.w) for each in rest]
-        score = np.column_stack([(first * density.w) @ density.columns.t.T, *scales])
+        score = np.column_stack([(first * density.w) @ density.columns.like(first).T, *scales])
         score[:, density.columns.p :] += self.surface.tilt
         return score if density.penalty.flat else score + density.penalty.score(self.theta)
 

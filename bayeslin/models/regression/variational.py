@@ -102,8 +102,10 @@ def _propagated(density: Density, gaussian: Gaussian, variance: Floats) -> Varia
         share = np.where(density.w > 0, _DAMPING / density.w, 0)
         slope = slope + share * mean / (spread * sd)
         curvature = np.maximum(curvature + share * (1 / spread - 1) / variance, 0)
-        moved = Derivatives([slope, *rows.score[1:]], {**rows.information, (0, 0): curvature})
-        score, information = density.derivatives(theta, moved, rough=True)
+        moved = {**rows.information, (0, 0): curvature.astype(dtype)}
+        score, information = density.derivatives(
+            theta, Derivatives([slope.astype(dtype), *rows.score[1:]], moved)
+        )
         broken = ~np.isfinite(information.sum(axis=(1, 2)) + score.sum(axis=1))
         score[broken], information[broken] = 0, inverse(gaussian.covariance[broken])
         score[:, p:], information[:, p:, :p], information[:, :p, p:] = 0, 0, 0  # scales are held
@@ -134,7 +136,8 @@ def _quadrature(nodes: int) -> list[tuple[float, float]]:
 
 def _averaged(density: Density, gaussian: Gaussian, variance: Floats) -> Variational:
     family, theta, dtype = density.family, gaussian.mean, variance.dtype
-    eta, y = density.predictor(theta).astype(dtype), density.y.astype(dtype)
+    density = density.at_precision(dtype.type)
+    eta, y = (each.astype(dtype, copy=False) for each in (density.predictor(theta), density.y))
     sd, typical = np.sqrt(variance), variance.mean(axis=1)
     rule = _quadrature(3 if family.location or np.median(typical) < _WIDE else 5)
     nodes = np.array([point for point, _ in rule], dtype)
