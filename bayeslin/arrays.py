@@ -35,7 +35,7 @@ class _OneThread:
                 self._limit.restore_original_limits()
 
 
-_ONE_THREAD = _OneThread()
+ONE_THREAD = _OneThread()
 
 
 def numerical[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -47,7 +47,7 @@ def numerical[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        with np.errstate(all="ignore"), _ONE_THREAD:
+        with np.errstate(all="ignore"), ONE_THREAD:
             return function(*args, **kwargs)
 
     return wrapper

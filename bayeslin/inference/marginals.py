@@ -118,11 +118,15 @@ class Marginals:
 def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
     """Standardised quantiles at Phi(z), along a new last axis, from two standardised cumulants."""
     terms = np.array([z, (z**2 - 1) / 6, (z**3 - 3 * z) / 24, (5 * z - 2 * z**3) / 36])
-    table = np.stack([np.ones_like(skewness), skewness, kurtosis, skewness**2], axis=-1) @ terms
-    if (table[..., 1:] < table[..., :-1]).any():  # far out, the polynomial can fold back
-        middle = len(z) // 2
-        np.maximum.accumulate(table[..., middle:], axis=-1, out=table[..., middle:])
-        np.minimum.accumulate(table[..., middle::-1], axis=-1, out=table[..., middle::-1])
+    weights = np.stack([np.ones_like(skewness), skewness, kurtosis, skewness**2], axis=-1)
+    table = (weights.reshape(-1, 4) @ terms).reshape(*weights.shape[:-1], len(z))
+    # Far out, the cubic can fold back. Unless it is wild, that shows at an end.
+    folded = (table[..., 1] < table[..., 0]) | (table[..., -1] < table[..., -2])
+    if (folded := folded | (np.abs(skewness) + np.abs(kurtosis) > 2)).any():
+        middle, some = len(z) // 2, table[folded]
+        np.maximum.accumulate(some[:, middle:], axis=1, out=some[:, middle:])
+        np.minimum.accumulate(some[:, middle::-1], axis=1, out=some[:, middle::-1])
+        table[folded] = some
     return table
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayeslin.arguments import checked_seed, whole
+from bayeslin.arrays import ONE_THREAD
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike
 from bayeslin.studies.batches import Pace
@@ -108,7 +109,8 @@ class _Work:
     ) -> None:
         self._jobs, self._ledger, self._stack, self._n_jobs = jobs, ledger, stack, runner.n_jobs
         self._pace = Pace([job.batch_size for job in jobs])
-        stack.enter_context(threadpool_limits(1))
+        ours = all(job.batch_size for job in jobs)  # the user's code may have threads of any kind
+        stack.enter_context(ONE_THREAD if ours else threadpool_limits(1))
         self._meter = stack.enter_context(Meter(runner.progress))
         stack.callback(ledger.save)  # Also after Ctrl-C.
         self._pool = cluster_pool(jobs, runner.client, stack) if runner.client else None

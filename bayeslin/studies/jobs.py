@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin.arrays import Floats
-from bayeslin.inference.streams import stream
+from bayeslin.inference.streams import stream, streams
 from bayeslin.models.problem import Source
 from bayeslin.studies.rows import described
 
@@ -67,7 +67,10 @@ class Job:
         return self.source.table(stream(self.seed, self.cell, replicate))
 
     def _trial(self, replicates: range) -> Trial:
-        rngs = [stream(self.seed, self.cell, each) for each in replicates]
+        if self.batch_size:
+            rngs = streams(self.seed, self.cell, replicates)
+        else:  # the user's code may spawn from its stream
+            rngs = [stream(self.seed, self.cell, each) for each in replicates]
         data, truth = self.source.draw(rngs)
 
         def for_method() -> Sequence[np.random.Generator]:

@@ -53,7 +53,9 @@ def assembled(frames: Sequence[pd.DataFrame], replicates: int) -> pd.DataFrame:
     rows = stacked(frames)
     numbers = rows["replicate"].to_numpy()
     order = np.lexsort((numbers, rows["cell"].to_numpy()))
-    rows = rows.take(order[numbers[order] < replicates]).reset_index(drop=True)
+    kept = order[numbers[order] < replicates]
+    in_order = np.array_equal(kept, np.arange(len(kept)))
+    rows = rows.iloc[: len(kept)] if in_order else rows.take(kept).reset_index(drop=True)
     if STORED in rows:
         rows = reconciled(rows)
     if "error" in rows:
@@ -69,6 +71,8 @@ def assembled(frames: Sequence[pd.DataFrame], replicates: int) -> pd.DataFrame:
 
 def _labels(column: pd.Series, blank: str) -> pd.Categorical:
     """Categories in order of first appearance, with `blank` for a missing value."""
+    if len(column) and column.isna().all():
+        return pd.Categorical.from_codes(np.zeros(len(column), np.int8), [blank])
     codes, found = pd.factorize(column, use_na_sentinel=False)
     merged, names = pd.factorize(np.array([blank if pd.isna(x) else x for x in found], object))
     return pd.Categorical.from_codes(merged[codes], list(names), validate=False)

@@ -121,7 +121,7 @@ class Density(LogDensity):
         first = self.rows(theta).score
         scales = [np.vecdot(each, self.w) for each in first[1:]]
         return np.column_stack(
-            [(first[0] * self.w) @ self.columns.t.T, *scales]
+            [(first[0] * self.w) @ self.columns.like(self.w).T, *scales]
         ) + self.penalty.score(theta)
 
     def log_grid(self, member: int, bases: Floats, steps: Floats, float32: bool = False) -> Floats:

@@ -12,11 +12,11 @@ from bayeslin.inference.hermite import Draws, Hermite, Standardised
 from bayeslin.inference.marginals import Marginals
 from bayeslin.models.regression.posterior import Posterior
 
-_FIRST_PAIRS = 12
+_FIRST_PAIRS = 8
 _FREEDOM = 40
 """With fewer spare rows, an unknown scale gives tails too heavy for a Gaussian proposal."""
 _DRAW_ENTRIES = 2**22
-_EFFECTIVE = 8
+_EFFECTIVE = 6
 """The fewest effective pairs of draws whose scatter is believed."""
 _ENOUGH, _EVEN = 0.025, 3.0
 """Where the weights' variance is below the second figure, the general path costs less than this
@@ -102,7 +102,7 @@ def by_moments(
             out.put(ready, marginals.take(kept))
             volume = log_determinant(root[ready]) + size * np.log(2 * np.pi) / 2
             log_mass[ready] = estimate.log_mean[kept] + volume
-            done &= mild | (pairs >= 8 * _FIRST_PAIRS)  # or was it only noise?
+            done &= mild | (pairs >= 16 * _FIRST_PAIRS)  # or was it only noise?
         # Where few draws will not do for few parameters, the general path is the cheaper.
         needed = pairs * (estimate.usual_error**2).mean(axis=1) / tolerance**2
         hopeless = (np.maximum(needed, 2 * pairs) > enough) & (estimate.uneven < _EVEN)
