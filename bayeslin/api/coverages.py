@@ -90,8 +90,9 @@ def studied(
     kinds = len(rules(problem.has_rows)) + len(choices)
     check_size(runner.replicates * len(problem.targets) * kinds)
     fitter, source = problem.simulation(truth)
-    if isinstance(source, Dependent) and runner.checkpoint and runner.checkpoint.from_format_1:
-        source = source.independent  # as its stored replicates were drawn
+    if runner.checkpoint and runner.checkpoint.from_format_1:  # draw as its replicates were drawn
+        source = source.independent if isinstance(source, Dependent) else source
+        source = getattr(source, "stored", None) or source
     variants = {choice: fitter.variant(choice) for choice in choices}
     analysis = ModelMethod(fitter, method, variants=variants, joint=True)
     job = Job(source, {"": analysis}, runner.seed, level, analysis.batch_size)

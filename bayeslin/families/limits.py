@@ -51,7 +51,8 @@ class Limits:
         return np.where(self.seen, found, self.y)
 
     def median(self) -> Floats:
-        return self.after(float(np.log(2)))
+        """A chance of exactly a half counts as reached, however it was rounded."""
+        return self.after(float(np.log(2)) - 1e-9)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """For a batch of one: the conditional bootstrap of Hjort, and of Davison and Hinkley."""

@@ -57,7 +57,12 @@ def test_it_extends(name, tmp_path):
     first_new = stored["replicate"].max() + 1
     before = keyed(call(replicates=first_new, checkpoint=folder).replicates)
     longer = call(replicates=LONGER, checkpoint=folder, n_jobs=1).replicates
-    fresh = keyed(call(replicates=LONGER, seed=SEED, n_jobs=1).replicates)
+    emptied = None
+    if name == "smooth":  # its truth has changed since, and only a checkpoint keeps the old one
+        emptied = shutil.copytree(
+            HERE / name, tmp_path / "e", ignore=shutil.ignore_patterns("part*")
+        )
+    fresh = keyed(call(replicates=LONGER, seed=SEED, n_jobs=1, checkpoint=emptied).replicates)
 
     old = keyed(longer[longer["replicate"] < first_new])
     restored = old.rename(

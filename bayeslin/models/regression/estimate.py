@@ -17,6 +17,7 @@ from bayeslin.models.regression.events import Pearson, event_widening
 from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import Matched, student_table, tabulated
+from bayeslin.models.regression.matching_counts import surface_around
 from bayeslin.models.regression.matching_surface import Penalised, Point
 from bayeslin.models.regression.penalty import GUARD
 from bayeslin.models.regression.sample import Sample
@@ -132,7 +133,7 @@ class Estimate:
         return Errors(*np.where(self.exists(targets), values, np.nan))
 
     def surface(self, density: Density, theta: Floats) -> Penalised:
-        return Penalised.around(density, theta)
+        return surface_around(density, theta)
 
     @cached_property
     @numerical

@@ -14,13 +14,11 @@ from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.data.limits import MAX_TOTAL
 from bayeslin.errors import InputError, unknown
 from bayeslin.families.records import Replicator
-from bayeslin.inference.effort import FIT
 from bayeslin.models.problem import true_values
-from bayeslin.models.regression.estimate import estimate
+from bayeslin.models.regression.best_fit import BestFit
 from bayeslin.models.regression.nested import index_of
-from bayeslin.models.regression.posterior import Posterior, posteriors
 from bayeslin.models.regression.sample import Sample
-from bayeslin.models.regression.sizes import Layout, Sizing, layouts, overdispersion, shared_noise
+from bayeslin.models.regression.sizes import Sizing, layouts, overdispersion, shared_noise
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 
@@ -34,6 +32,8 @@ class RegressionSource(ABC):
     values: Floats
     """The targets' true values."""
     predictor: Floats
+    stored: "RegressionSource | None" = field(default=None, kw_only=True)
+    """What a checkpoint of format 1 was drawn from, if not this."""
 
     def draw(self, rngs: Sequence[np.random.Generator]) -> tuple[Sample, dict[str, Floats]]:
         return self.sample(rngs), true_values(self.spec.targets, self.values, len(rngs))
@@ -150,21 +150,6 @@ class Resampled(RegressionSource):
         return table
 
 
-def _best_point(solution: Solution, layout: Layout) -> tuple[Floats, Floats]:
-    """Every coefficient and log scale at the MLE or, where there is none, the posterior mode."""
-    spec = solution.spec
-    found = estimate(spec, spec.space(layout.index(spec)), spec.sample, FIT.starts)
-    space, point = found.space, found.mode.point[0]
-    if found.separated:
-        _, posterior = next(posteriors(found, layout))
-        if not isinstance(posterior, Posterior):
-            posterior = solution.posterior
-        space, point = posterior.space, posterior.mode.point[posterior.shares(0).argmax()]
-    coefficients = np.zeros(len(spec.matrix.names))
-    coefficients[space.index] = space.transform @ point[: len(space.index)]
-    return coefficients, point[len(space.index) :]
-
-
 def richer_sizing(solution: Solution) -> Sizing:
     """More terms for the smooths than were chosen, so that their bias can show."""
     spec = solution.spec
@@ -186,29 +171,33 @@ def richer_sizing(solution: Solution) -> Sizing:
 @numerical
 def fitted_truth(solution: Solution) -> Simulated:
     """The model at its estimate, with richer smooths."""
-    spec, rich = solution.spec, richer_sizing(solution)
-    coefficients, scales = _best_point(solution, next(iter(layouts(spec, spec.sample, rich))))
-    if (excess := overdispersion(spec)) > 1:
-        # The further terms are mostly noise. Replicates have less of it, and would take them for
-        # signal, so they shrink to stand out no more than they did in the data.
-        chosen = _best_point(solution, solution.layout)[0]
-        coefficients = chosen + (coefficients - chosen) / np.sqrt(excess)
-    values = spec.targets.truth(np.append(coefficients, scales))
-    return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), scales)
+    spec = solution.spec
+    (layout,) = layouts(spec, spec.sample, richer_sizing(solution))
+    rich = BestFit.of(solution, layout)
+
+    def at(coefficients: Floats) -> Simulated:
+        values = spec.targets.truth(np.append(coefficients, rich.scales))
+        return Simulated("fitted", spec, values, spec.matrix.predictor(coefficients), rich.scales)
+
+    if layout.sizes == solution.layout.sizes:
+        return at(rich.coefficients)
+    denoised = rich.denoised(BestFit.of(solution, solution.layout), overdispersion(spec))
+    return replace(at(denoised), stored=at(rich.coefficients))
 
 
 @numerical
 def resample_truth(solution: Solution) -> Resampled:
     """The population is the sample, so the true value is the estimate on all of it."""
-    spec = solution.spec
-    coefficients, scales = _best_point(solution, solution.layout)
+    spec, best = solution.spec, BestFit.of(solution, solution.layout)
+    coefficients, scales = best.coefficients, best.scales
     estimates, otherwise = (
         solution.errors.estimate[0],
         spec.targets.truth(np.append(coefficients, scales)),
     )
     values = np.where(np.isnan(estimates), otherwise, estimates)
-    ties, predictor = shared_noise(spec, solution.layout.sizes), spec.matrix.predictor(coefficients)
-    return Resampled("resample", spec, values, predictor, tied=ties.which if ties else None)
+    rows = Resampled("resample", spec, values, spec.matrix.predictor(coefficients))
+    ties = shared_noise(spec, solution.layout.sizes)
+    return replace(rows, tied=ties.which, stored=rows) if ties else rows
 
 
 @numerical
