@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.algebra.factors import roots
+from bayeslin.algebra.factors import are_positive, roots
 from bayeslin.arrays import Floats, Ints, Mask
 
 
@@ -54,7 +54,7 @@ def cholesky(matrices: Floats) -> Floats:
 
 def positive(matrices: Floats) -> Floats:
     """The matrices with any negative curvature reversed, so that a Newton step climbs."""
-    if (found := roots(matrices)[1]).all():
+    if (found := are_positive(matrices)).all():
         return matrices
     out = matrices.copy()
     out[~found] = _reflected(matrices[~found])

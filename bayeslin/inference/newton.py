@@ -84,10 +84,11 @@ def log_mass(height: Floats, information: Floats) -> Floats:
 def invertible(matrices: Floats) -> Floats:
     """Safely positive definite, so that one member's overflow or lost rank cannot stop a batch."""
     finite = np.isfinite(matrices.sum(axis=(1, 2), keepdims=True))
-    eye = np.eye(matrices.shape[1])
-    return positive(matrices if finite.all() else np.where(finite, matrices, eye)) * (
-        1 + _JITTER * eye
-    )
+    diagonal = np.arange(matrices.shape[1])
+    out = matrices if finite.all() else np.where(finite, matrices, np.eye(len(diagonal)))
+    out = positive(out).copy()
+    out[:, diagonal, diagonal] *= 1 + _JITTER
+    return out
 
 
 def maximise(density: LogDensity, start: Floats, tolerance: float = _TOLERANCE) -> Mode:

@@ -23,5 +23,5 @@ import pytest
 from bayeslin.cutoff import _kernels
 
 assert Path(_kernels.__file__).resolve().is_relative_to(Path.cwd()), "not the sanitised build"
-raise SystemExit(pytest.main(["-q", "--capture=sys", "tests/cutoff"]))
+raise SystemExit(pytest.main(["-q", "--capture=sys", "tests/cutoff", "tests/algebra"]))
 PYTHON

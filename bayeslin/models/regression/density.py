@@ -98,12 +98,16 @@ class Density(LogDensity):
         batch, size = len(first[0]), p + len(first) - 1
         given, w = w, w.astype(first[0].dtype, copy=False)
         x = self.columns.like(w).T
-        score, information = np.empty((batch, size)), np.zeros((batch, size, size))
+        score = np.empty((batch, size))
         score[:, :p] = (first[0] * w) @ x
         if self.family.least_squares and self.family.plain and len(w) == 1:  # rows curve alike
-            information[:, :p, :p] = self.columns.normal(given).gram * second[0, 0][:, :1, None]
+            gram = self.columns.normal(given).gram * second[0, 0][:, :1, None]
         else:
-            information[:, :p, :p] = self.columns.gram(second[0, 0] * w)
+            gram = self.columns.gram(second[0, 0] * w)
+        if gram.shape == (batch, size, size):
+            return score, gram
+        information = np.zeros((batch, size, size))
+        information[:, :p, :p] = gram
         for j in range(1, len(first)):
             at = p + j - 1
             score[:, at] = np.vecdot(first[j], w)
