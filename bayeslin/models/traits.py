@@ -26,6 +26,8 @@ class Traits:
     smooths: bool = False
     fixed_variance: bool = False
     """Whether the family ties the variance to the mean, in a way that data can contradict."""
+    assumes_trials: bool = False
+    """Whether rows of trials are too few for any interval to allow for unseen overdispersion."""
     takes_groups: bool = False
     """Whether the formula could be given a random effect."""
     absorbs: bool = False

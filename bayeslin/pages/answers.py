@@ -106,6 +106,8 @@ def answers(findings: Findings) -> list[Answer]:
             and verdict.recommended.basis == "fitted"
         ):
             coverage = Figure(coverage.text, "if the model were right")
+        elif findings.traits.assumes_trials:
+            coverage = Figure(coverage.text, "if trials are independent")
         if name in ratios.index:
             values = ratios.loc[name, ["ratio", "lower", "upper"]].tolist()
             # There is none without an interval, or where the units overflow it.
@@ -146,6 +148,8 @@ def headline(findings: Findings) -> str:
         ]
     elif findings.assumes_model:
         parts = [f"Use the {intervals} below, if your model and prior are right."]
+    elif findings.traits.assumes_trials:
+        parts = [f"Use the {intervals} below, if the trials within a row are independent."]
     else:
         parts = [f"Use the {intervals} below."]
     if given and missing:

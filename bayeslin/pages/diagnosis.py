@@ -219,6 +219,15 @@ def _few(findings: Findings, names: Sequence[str]) -> _Told:
     return f"{text} {relief}", _KEEP, intervals_line(findings)
 
 
+def _trials(findings: Findings, names: Sequence[str]) -> _Told:
+    text = (
+        "Every interval here takes the trials within a row as independent, and the rows are too "
+        "few to check that. If they share a litter, a batch or a site, each may be too narrow."
+    )
+    step = "If so, collect more rows. If not, report the recommended interval"
+    return text, step, intervals_line(findings)
+
+
 def _untested(findings: Findings, names: Sequence[str]) -> _Told:
     text = (
         "The credible interval does not fail on data simulated from your model, at one set of "
@@ -271,6 +280,9 @@ CAUSES = {
     ),
     "few_rows": Cause(
         "Too few rows to check the noise", "The rows are too few to check its noise.", _few
+    ),
+    "trials": Cause(
+        "Too few rows to check the trials", "It takes the trials as independent.", _trials
     ),
     "untested": Cause("The model itself is untested", "Nothing tests the model itself.", _untested),
     "unsettled": Cause(

@@ -32,6 +32,8 @@ def note(found: Estimate, traits: Traits, *, prior: bool) -> str:
         said.append(
             "The data are separated, so at least one end rests on the interval's own prior."
         )
+    if traits.assumes_trials:
+        said.append("The rows are too few to confirm that their trials are independent.")
     if prior:
         said.append("Your prior on the coefficients is set aside.")
     return " ".join(said)

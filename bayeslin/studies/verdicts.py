@@ -230,6 +230,8 @@ def _doubt(evidence: Evidence) -> str:
         return "weights"
     if "robust" not in evidence.simulated:
         return "untested"
+    if traits.assumes_trials:
+        return "trials"
     if np.isnan(evidence.units):
         return "carried"
     if noise is None:

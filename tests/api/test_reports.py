@@ -155,8 +155,17 @@ def test_separated_data_get_an_interval_and_no_verdict():
     assert "separated" in model.intervals()["note"].item()
 
 
+def test_a_few_rows_of_trials_are_never_vouched_for():
+    model = two_groups([300, 400], [800, 800])
+    report = report_on(model, 2000)
+    assert (report.verdicts["g"].credible, report.verdicts["g"].cause) == ("unchecked", "trials")
+    assert "if trials are independent" in str(report)
+    assert "too few to confirm" in model.intervals()["note"].item()
+
+
 def test_five_replicates_vouch_for_nothing():
-    report = report_on(two_groups([30, 40], [80, 80]), 5)
+    table = {"x": [0, 1] * 80, "y": [0, 1, 1, 0, 0, 0, 1, 1] * 20}
+    report = report_on(bl.Model("y ~ x", table, family="binomial"), 5)
     assert report.summary()["credible"].item() == "unchecked"
     assert "replicates=" in diagnosis(report)["line"]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin.data import Design
+from bayeslin.models.regression.events import FEWEST_ROWS
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.traits import Traits
 
@@ -90,6 +91,8 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
     design, family = spec.design, spec.family
     defaults = {"family": "gaussian", "link": family.links[0].name}
     bernoulli = family.binary and (design.trials is None or design.trials.max() <= 1)
+    spare = spec.n_obs - spec.matrix.n_linear - sum(len(each.levels) for each in design.absorbed)
+    alone = design.clusters is None and design.sampling_weights is None and not design.groups
     return Traits(
         formula=design.formula,
         family=family.name,
@@ -106,6 +109,7 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
         own_prior=bool(spec.prior.coefficients),
         smooths=bool(spec.smooths),
         fixed_variance=family.plain and not (family.free or bernoulli),
+        assumes_trials=family.binary and not bernoulli and alone and spare < FEWEST_ROWS,
         absorbs=bool(design.absorbed),
         grouping=design.groups[0].factor if design.groups else "",
         takes_groups=family.takes_groups
