@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, digamma, zeta
+from scipy.special import digamma, zeta
 
 from bayeslin.arrays import Floats
 from bayeslin.families.base import Derivatives, Parameter
@@ -12,6 +12,18 @@ from bayeslin.families.location import SIGMA, Location
 
 # With nu free to reach 0, a plane through any p rows has infinite likelihood; hence the floor.
 NU = Parameter("nu", "shape", floor=1.0, prior=(2.0, 1.5), limits=("Cauchy", "Gaussian"))
+_SHIFT = 8
+
+
+def _log_height(df: Floats) -> Floats:
+    """The log density at zero, to 1e-11. On few rows, SciPy's `betaln` costs more than the rest.
+
+    Gamma(x + 1/2) / Gamma(x) is taken from its series at a larger x, then by the recurrence.
+    """
+    ratio = (1 - 1 / np.add.outer(1.0 + 2 * np.arange(_SHIFT), df)).prod(axis=0)
+    u = 1 / (df / 2 + _SHIFT)
+    series = u * np.polyval([17 / 14336, -1 / 640, 1 / 192, -1 / 8], u * u)
+    return series + np.log(ratio * np.sqrt((0.5 + _SHIFT / df) / np.pi))
 
 
 class StudentT(Location):
@@ -23,8 +35,7 @@ class StudentT(Location):
         np.square(r, out=r)
         r *= (1 / nu).astype(r.dtype)
         df = nu[..., 0]
-        constant = betaln(df / 2, 0.5) + np.log(df) / 2
-        return -(df + 1) / 2 * np.vecdot(np.log1p(r, out=r), w) - w.sum(axis=-1) * constant
+        return w.sum(axis=-1) * _log_height(df) - (df + 1) / 2 * np.vecdot(np.log1p(r, out=r), w)
 
     def _influence(self, r: Floats, nu: Floats) -> tuple[Floats, Floats]:
         damp = 1 / (nu + r * r)

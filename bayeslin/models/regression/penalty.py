@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from bayeslin.algebra.factors import roots
 from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.inference.gaussian import log_determinant
 from bayeslin.models.regression.sample import take
 
 GUARD = 1e-8
@@ -72,13 +74,10 @@ class Penalty:
     def log_volume(self, fisher: Floats) -> Floats:
         """The part of the log prior that depends on the coefficients' Fisher information, F."""
         if self.matching is None:
-            return np.linalg.slogdet(fisher)[1] / 2
+            return _half_log_determinant(fisher)
         # det F / sqrt(E) is the root of det F times the determinant of F's nuisance block.
         fisher, nuisance = fisher + np.diag(self.matching.ridge), self.matching.nuisance
-        whole, block = (
-            np.linalg.slogdet(each)[1] for each in (fisher, nuisance.T @ fisher @ nuisance)
-        )
-        return (whole + block) / 2
+        return _half_log_determinant(fisher) + _half_log_determinant(nuisance.T @ fisher @ nuisance)
 
     def volume_slope(self, fisher: Floats) -> Floats:
         """The matrices C for which a change dF changes `log_volume` by tr(C dF) / 2."""
@@ -104,3 +103,8 @@ class Penalty:
         information[:, diagonal, diagonal] += self.ridge
         for i in self.guarded:
             information[:, i, i] += 2 * GUARD * np.cosh(theta[:, i])
+
+
+def _half_log_determinant(matrices: Floats) -> Floats:
+    root, found = roots(matrices)
+    return np.where(found, log_determinant(root), -np.inf)
