@@ -64,7 +64,9 @@ def test_its_model_can_be_studied(path):
     credible = study[study["interval"] == "credible"]
     assert credible["target"].tolist() == list(model.targets)
     assert np.all(credible["failed"] == 0)
-    assert np.all(credible["coverage"] >= 0.7)  # At 0.95, fewer than 14 of 20 has chance 3e-5.
+    # At 0.95, fewer than 14 of 20 has chance 3e-5. A point on a curve that is held to five terms is
+    # biased, and covers 0.68, at which fewer than 6 has chance 9e-5.
+    assert np.all(credible["coverage"] >= np.where(credible["target"] == "s(z) at 0.3", 0.3, 0.7))
 
 
 @every_file

@@ -16,7 +16,7 @@ from scipy.special import softmax, stdtrit
 from bayeslin.arrays import Floats, Ints, Mask, Precision
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.marginals import PROBABILITIES, SCORES, Marginals
-from bayeslin.intervals.profiles import climb
+from bayeslin.intervals.profiles import Surface, climb
 from bayeslin.intervals.tables import NEAR_GAUSSIAN, PEAK, marginal_table
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.guesses import level_guess
@@ -34,10 +34,11 @@ _NEAR_PEAK = 0.1
 class Matched:
     """A batch at, or one short step from, the peak of its penalised likelihood."""
 
-    surface: Penalised
     at: Point
     step: Floats
     found: Mask
+    surface: Surface
+    """What constrained fits follow, always in double precision."""
 
     @classmethod
     def of(
@@ -61,7 +62,7 @@ class Matched:
         if (far := close & ~(np.vecdot(step, at.score) < _NEAR_PEAK**2)).any():
             found[far], step[far] = _ascend(surface, theta, np.flatnonzero(far)), 0
             at = rounded.at(theta)
-        return cls(surface, at, step, found)
+        return cls(at, step, found, surface)
 
     @cached_property
     def peak(self) -> Gaussian:
