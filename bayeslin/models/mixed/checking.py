@@ -22,6 +22,8 @@ from bayeslin.theory.prediction import Expansion, delta_method
 
 _STEP = 0.05
 """In posterior sds."""
+_CONVERGED = 1e-4
+"""The squared last Newton step, in sds. Differences that far apart can place a peak no better."""
 _CENTRAL = 2.5
 """The normal scores within which a table's shape is read."""
 _LAWS = 256
@@ -68,7 +70,11 @@ def _laplace(posterior: MixedPosteriors) -> Gaussian:
         return density.log(members, moments.mean[:, None] + moments.root @ z)
 
     start = np.zeros((1, posterior.size))
-    peak = maximise(Differenced(log, posterior.members, _STEP, 0), start, 1e-4).gaussian().take(0)
+    peak = (
+        maximise(Differenced(log, posterior.members, _STEP, 0), start, _CONVERGED)
+        .gaussian()
+        .take(0)
+    )
     return Gaussian(moments.mean + moments.root @ peak.mean, peak.project(moments.root).covariance)
 
 

@@ -35,6 +35,8 @@ from bayeslin.targets import Targets
 _MOST_SKEWED = 10.0
 """Times the tolerance, plus `_MILD`: the skewness up to which three moments stand for a law."""
 _MILD = 0.3
+_ORTHOGONAL = 1e-6
+"""A target with less than this share of its gradient in the separated directions has an MLE."""
 
 
 def embedded(targets: Targets, space: ColumnSpace, variances: int, working: bool) -> Targets:
@@ -188,7 +190,7 @@ class MixedEstimates(Estimates):
         for member, basis in self.pooled.estimate.separated.items():
             weights = self.gradients(targets)[member, :, : len(basis)]
             moved = np.linalg.norm(weights @ basis, axis=1)
-            out[member] &= moved <= 1e-6 * np.linalg.norm(weights, axis=1)
+            out[member] &= moved <= _ORTHOGONAL * np.linalg.norm(weights, axis=1)
         return out
 
     @numerical

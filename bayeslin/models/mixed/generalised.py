@@ -10,10 +10,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Family
 from bayeslin.models.mixed import stacks
-from bayeslin.models.mixed.quadrature import Block, Rule, Slopes, Tangent, fixed_normals
+from bayeslin.models.mixed.quadrature import (
+    MODES_FOUND,
+    Block,
+    Rule,
+    Slopes,
+    Tangent,
+    fixed_normals,
+)
 from bayeslin.models.mixed.structure import (
     Cases,
     Conditional,
@@ -24,8 +31,12 @@ from bayeslin.models.mixed.structure import (
 
 _ROUGH, _TIGHT = 0.3, 1e-4
 """Last steps, in sds. Importance weights make up for the first; the second bears differencing."""
-_STEPS = 25
+_STEPS, _USUAL_STEPS = 25, 5
+"""The few cases that need more than the usual steps go on together, and hold up no others."""
+_MOST_EXCESS = 4.0
+"""The most by which a step is shortened, since the next may run in a direction that needs less."""
 _NUDGE = 1e-3
+"""In the predictor: the step by which the information is differenced."""
 _EFFECT_PAIRS = 8
 """Draws that correct Laplace's approximation over further factors, in a posterior density."""
 
@@ -91,7 +102,7 @@ class GeneralisedLikelihood:
         start = self.start.copy()
         dense, tangent = self._started(cases, beta), self.tangent.take(cases.members)
         if self.structure.effects:
-            dense = self._climb(cases, dense, None, _ROUGH).mode
+            dense = self._climb(cases, dense, None, _ROUGH)[0].mode
         block = self.block(cases, dense)
         found = block.tangent(block.predictor(block.modes(tangent, _ROUGH)[0]))
         start[:, cases.members], whole = dense, Tangent(*(each.copy() for each in self.tangent))
@@ -105,7 +116,7 @@ class GeneralisedLikelihood:
         def work(some: slice) -> Slopes:
             own = cases.take(some)
             block = self.block(own, self._started(own, beta[:, some]))
-            return block.slopes(block.modes(self.tangent.take(own.members), _NUDGE), self.rule)
+            return block.slopes(block.modes(self.tangent.take(own.members), MODES_FOUND), self.rule)
 
         return Slopes(*in_blocks(work, cases, self.cost))
 
@@ -123,7 +134,7 @@ class GeneralisedLikelihood:
                 block = self.block(own, dense)
                 modes = block.modes(self.tangent.take(own.members), _ROUGH / 10)
                 return [block.log(modes, self.rule) + block.constant()]
-            found = self._climb(own, dense, None, _ROUGH / 10 if corrected else _TIGHT)
+            found = self._climb(own, dense, None, _ROUGH / 10 if corrected else _TIGHT)[0]
             if not corrected:
                 return [found.log_mass]
             z = _antithetic(fixed_normals(r, _EFFECT_PAIRS, 1))
@@ -136,11 +147,20 @@ class GeneralisedLikelihood:
     def conditional(self, cases: Cases, ridge: Ridge, first: int = 0) -> Conditional:
         """Of the dense vector from its `first` entry on, by Laplace's approximation."""
 
-        def work(some: slice) -> Conditional:
-            own = cases.take(some)
-            return self._climb(own, self.start[:, own.members], ridge, _ROUGH).onwards(first)
+        def climbed(cases: Cases, dense: Floats, steps: int) -> list[Floats]:
+            def work(some: slice) -> list[Floats]:
+                found, going = self._climb(cases.take(some), dense[:, some], ridge, _ROUGH, steps)
+                return [found.mode, going, *found.onwards(first)]
 
-        return Conditional(*in_blocks(work, cases, self.cost))
+            return in_blocks(work, cases, self.cost)
+
+        ends, going, *parts = climbed(cases, self.start[:, cases.members], _USUAL_STEPS)
+        if len(slow := np.flatnonzero(going)):
+            further = climbed(cases.take(slow), ends[:, slow], _STEPS - _USUAL_STEPS)[2:]
+            parts = [part.copy() for part in parts]  # some are views of the caller's arrays
+            for part, better in zip(parts, further, strict=True):
+                part[..., slow] = better
+        return Conditional(*parts)
 
     def corrections(
         self, cases: Cases, found: Conditional, ridge: Ridge, loadings: Floats, half: Floats
@@ -165,19 +185,27 @@ class GeneralisedLikelihood:
         return np.vstack([self.start[: self.structure.effects, cases.members], beta])
 
     def _climb(
-        self, cases: Cases, dense: Floats, ridge: Ridge | None, tolerance: float
-    ) -> Conditional:
-        """Over the whole dense vector or, with no `ridge`, over its effects alone.
+        self,
+        cases: Cases,
+        dense: Floats,
+        ridge: Ridge | None,
+        tolerance: float,
+        steps: int = _STEPS,
+    ) -> tuple[Conditional, Mask]:
+        """Over the whole dense vector or, with no `ridge`, its effects; and which are not done.
 
         This is not `maximise`, whose line search would integrate every group twice a step. The
         curvature is that at the groups' modes. Unlike Louis's, it stays sound under a coarse rule.
+        But at a large variance it can be under half the truth, and full steps would swing for ever.
+        So each is shortened by the excess curvature that the last one met.
         """
         structure, r = self.structure, self.structure.effects
         free, tangent = len(dense) if ridge else r, self.tangent.take(cases.members)
         covariance, dense = structure.grouped.root(cases.entries), dense.copy()
-        for _ in range(_STEPS):
+        taken, before = np.zeros((2, free, dense.shape[1]))
+        for _ in range(steps):
             block = self.block(cases, dense)
-            modes = block.modes(tangent, max(tolerance, _NUDGE))
+            modes = block.modes(tangent, max(tolerance, MODES_FOUND))
             eta = block.predictor(modes[0])
             tangent = block.tangent(eta)
             log, score = block.following(modes, tangent, self.rule)
@@ -191,15 +219,19 @@ class GeneralisedLikelihood:
             root = stacks.mended_cholesky(information[:free, :free])
             whitened, step = stacks.forward(root, score[:free]), np.zeros(dense.shape)
             step[:free], gain = stacks.backward(root, whitened), (whitened**2).sum(axis=0)
-            if not (gain > tolerance**2).any():
+            if not (going := gain > tolerance**2).any():
                 dense += step
                 break
             # Past a unit of the predictor the quadratic cannot be trusted.
             moves = structure.times(structure.scaled(covariance, step))
             reach = np.maximum(np.abs(moves).max(axis=0), 1)
-            dense += step * (1 + np.log(reach)) / reach
+            expected = (np.einsum("abm,am->bm", root, taken) ** 2).sum(axis=0)
+            met = ((before - score[:free]) * taken).sum(axis=0)
+            excess = np.clip(met / (expected + 1e-300), 1, _MOST_EXCESS)
+            taken, before = step[:free] * (1 + np.log(reach)) / (reach * excess), score[:free]
+            dense[:free] += taken
         mass = log + block.constant() + gain / 2 - stacks.log_determinant(root)
-        return Conditional(mass, dense, root, cases.s)
+        return Conditional(mass, dense, root, cases.s), going
 
     def _log_prior(self, dense: Floats, ridge: Ridge | None) -> Floats:
         r = self.structure.effects

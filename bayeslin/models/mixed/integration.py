@@ -25,6 +25,8 @@ _CHEAP = 20_000
 """The cost of a node below which a thousand take no time worth saving."""
 _GROWS = 100
 """A target whose variance rises by this factor at some node is one that follows a group sd."""
+_DENSITY_AT_END = 0.045
+"""Of a standardised marginal at a 95% endpoint: less than a Gaussian's, as its tails are long."""
 _LARGEST_MOVE = 1.0
 """In sds: a first-order matching that asks for more has broken down."""
 
@@ -38,18 +40,25 @@ class Plan(NamedTuple):
     scatter: int
     """The first number of scattered nodes."""
     laws: int
+    """How many the nodes' laws are merged into."""
     passes: int
+    """Over the mixture's CDF, to place its quantiles."""
     work: float
     """The most numbers to work on, for one data set."""
 
     @classmethod
     def of(cls, density: MixedDensity, effort: Effort) -> Self:
+        """A node in closed form is cheap, so there are more. Scattered ones grow as needed."""
         quick, closed = effort.tolerance >= REPLICATE.tolerance, density.batch.family.least_squares
+        if quick and closed:
+            return cls(grid=16, depth=8, scatter=128, laws=16, passes=2, work=1e7)
         if quick:
             scatter = 32 if len(density.is_sd) < 3 else 64
-            return cls(16, 8, 128, 16, 2, 1e7) if closed else cls(9, 7, scatter, 10, 2, 1e8)
-        scatter = 1024 if density.likelihood.cost < _CHEAP else 128
-        return cls(96, 24, scatter, 96, 4, 5e8) if closed else cls(24, 13, 64, 24, 4, 3e8)
+            return cls(grid=9, depth=7, scatter=scatter, laws=10, passes=2, work=1e8)
+        if closed:
+            scatter = 1024 if density.likelihood.cost < _CHEAP else 128
+            return cls(grid=96, depth=24, scatter=scatter, laws=96, passes=4, work=5e8)
+        return cls(grid=24, depth=13, scatter=64, laws=24, passes=4, work=3e8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +196,11 @@ def _scatter(laws: Laws) -> Floats:
     tails = [ndtr((side * (mean - centre) - 1.96 * spread) / sd) for side in (-1, 1)]
     sums = np.vecdot(weights, np.array(tails))
     pulls = sums - sums.sum(axis=-1, keepdims=True) * weights.sum(axis=-1)
-    return (pulls**2).sum(axis=-1).mean(axis=0) / (PARTS - 1) * (spread[..., 0, 0] / 0.045) ** 2
+    return (
+        (pulls**2).sum(axis=-1).mean(axis=0)
+        / (PARTS - 1)
+        * (spread[..., 0, 0] / _DENSITY_AT_END) ** 2
+    )
 
 
 def _marginals(laws: Laws, table: Floats, loadings: Floats, error: Floats) -> Marginals:

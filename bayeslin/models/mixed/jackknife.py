@@ -18,6 +18,7 @@ from bayeslin.intervals.linearised import Linearised, Units
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch, holders
 from bayeslin.models.mixed.maximum import Maximum
+from bayeslin.models.mixed.quadrature import MODES_FOUND
 
 _EMPTY = 1e-13
 """A column with this share of the rows' total weight is rounding error."""
@@ -43,7 +44,7 @@ class Augmented:
         cases, sigma = best.cases, batch.sigma(best.s)
         block, root = batch.block(cases, best.dense), structure.grouped.root(cases.entries) * sigma
         if best.likelihood:
-            modes = block.modes(best.likelihood.tangent, 1e-3)
+            modes = block.modes(best.likelihood.tangent, MODES_FOUND)
             _, u, score = block.means(modes, best.likelihood.rule)
             eta = block.predictor(modes[0])
             tangent, rows = block.tangent(eta), block.rows(eta)

@@ -36,6 +36,14 @@ _MOST_POINTS = 10_000_000
 """Rows times quadrature points."""
 _CONVERGED = 0.02
 """The gain below which a maximum counts as found. Quadrature can keep it from falling further."""
+_NEAR_ZERO, _MAP_STEP = 1e-6, 1e-7
+"""In xi: what stands for zero, whose phi is infinite; and the step for the derivative of phi."""
+_COARSEST_GAIN = 1e-5
+"""With further factors the score is differenced, and is too noisy to bring the gain below this."""
+_FLAT = 1e-8
+"""A precision that makes a flat direction invertible, and is nothing beside any other's."""
+_REPLICATE_RULE = 2
+"""The finest of `ORDERS` in a replicate's search. The next costs half as much again, or more."""
 _HELD = 0.1
 """A parameter that owes this share of its curvature to the guard is at its boundary."""
 
@@ -78,13 +86,13 @@ class Maximum:
     def gaussian(self) -> Gaussian:
         """Of theta: the coefficients, the log scales and phi. An entry at zero is held there."""
         grouped, information = self.batch.structure.grouped, self.batch.information
-        xi, size = np.where(self.at_zero, 1e-6, self.xi), len(self.xi)
-        moves = 1e-7 * np.eye(size)[..., None] * ~self.at_zero
+        xi, size = np.where(self.at_zero, _NEAR_ZERO, self.xi), len(self.xi)
+        moves = _MAP_STEP * np.eye(size)[..., None] * ~self.at_zero
         phi, moved = (
             grouped.phi(entries_of(xi[:, None] + each, information[:, None])) for each in (0, moves)
         )
         jacobian = np.tile(np.eye(self.covariance.shape[1]), (self.batch.size, 1, 1))
-        jacobian[:, -size:, -size:] = np.moveaxis((moved - phi) / 1e-7, -1, 0)
+        jacobian[:, -size:, -size:] = np.moveaxis((moved - phi) / _MAP_STEP, -1, 0)
         mean = np.vstack([self.beta, self.s, phi[:, 0]]).T
         return Gaussian(mean, jacobian @ self.covariance @ jacobian.mT)
 
@@ -106,14 +114,14 @@ def maximum_of(batch: Batch, pooled: Estimate, effort: Effort) -> Maximum:
     for member, basis in pooled.separated.items():
         pins[member] = basis @ basis.T
     rules = _rules(batch)
-    finest = rules[min(2 if effort.tolerance > FIT.tolerance else len(rules), len(rules) - 1)]
+    finest = (rules[: _REPLICATE_RULE + 1] if effort.tolerance > FIT.tolerance else rules)[-1]
     search = _Search(batch, batch.members, start, pins, pooled.density.penalty.ridge[0, :p], [])
     search.state.append(
         GeneralisedLikelihood.of(
             batch.structure, batch.family, batch.y, batch.counts, finest, *search.split(start)
         )
     )
-    mode = maximise(search, start, max(tolerance, 1e-5 * bool(batch.structure.effects)))
+    mode = maximise(search, start, max(tolerance, _COARSEST_GAIN * bool(batch.structure.effects)))
     cases, beta = search.split(mode.point)
     covariance = _inverse(mode.information, p)
     gain = np.vecdot(np.matvec(mode.information, mode.step), mode.step)
@@ -127,7 +135,7 @@ def maximum_of(batch: Batch, pooled: Estimate, effort: Effort) -> Maximum:
 
 def _inverse(information: Floats, first_variance: int) -> Floats:
     """At a singular covariance, turning its root changes nothing, so that direction is flat."""
-    flat = 1e-8 * (np.arange(information.shape[-1]) >= first_variance)
+    flat = _FLAT * (np.arange(information.shape[-1]) >= first_variance)
     return np.linalg.inv(information + np.diag(flat))
 
 

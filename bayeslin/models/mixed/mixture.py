@@ -12,6 +12,9 @@ from bayeslin.arrays import Floats
 from bayeslin.inference.marginals import SCORES
 
 _MOST_SKEWED = 2.5
+"""A node's skewness is held within this, since a few draws can make it anything."""
+_NOTABLE = 1e-6
+"""A lighter node cannot move a table, whose ends have 3e-5 beyond them, so it sets no range."""
 _FIRST_POINTS = np.linspace(-1, 1, 17)
 _REACH = 4.3
 """In normal scores: a little beyond the table's ends."""
@@ -48,7 +51,7 @@ class Laws(NamedTuple):
         x, y = log_sd - typical, gap * np.exp(-typical)
         turn = np.arctan2(2 * np.vecdot(weights, x * y), np.vecdot(weights, x * x - y * y)) / 2
         place = x * np.cos(turn)[..., None] + y * np.sin(turn)[..., None]
-        counted = place * (weights > 1e-6)
+        counted = place * (weights > _NOTABLE)
         low, high = counted.min(axis=-1, keepdims=True), counted.max(axis=-1, keepdims=True)
         bins = np.clip(np.nan_to_num((place - low) * (count / (high - low))), 0, count - 1)
         bins = bins.astype(np.intp) + count * np.arange(low.size).reshape(low.shape)
@@ -73,7 +76,7 @@ class Laws(NamedTuple):
         unit = np.exp(np.vecdot(self.weights, np.log(sd)))[..., None]
         far = _REACH if self.df is None else stdtrit(self.df, ndtr(_REACH))
         reach = np.abs(self.mean - centre) + sd * far * (1 + np.abs(skewness))
-        reach = (reach * (self.weights > 1e-6)).max(axis=-1, keepdims=True)
+        reach = (reach * (self.weights > _NOTABLE)).max(axis=-1, keepdims=True)
         places = _FIRST_POINTS * np.arcsinh(reach / (2 * unit))
         # A shifted log-normal law, whose log has the sd `bend`, has this skewness.
         stretch = 2 * np.sinh(np.arcsinh(skewness / 2) / 3) + 1e-9

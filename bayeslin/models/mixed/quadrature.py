@@ -19,8 +19,12 @@ from bayeslin.models.mixed.structure import Cases, Structure, of_members
 
 ORDERS = {1: (5, 7, 11, 17, 31), 2: (3, 4, 5, 7, 11), 3: (3, 4, 5, 7), 4: (3, 4)}
 """The points to a dimension that may be used, by the number of effects in a group."""
+MODES_FOUND = 1e-3
+"""A last step to the groups' modes, in sds. It is still taken, and leaves about its square."""
 _MANY_EFFECTS_PAIRS = 32
+"""The fewest mirrored points of the rule for more effects than `ORDERS` has."""
 _NEGLIGIBLE_WEIGHT = 1e-13
+"""Of a product rule's corners, which are left out."""
 _STEPS = 60
 
 

@@ -10,6 +10,9 @@ from scipy import optimize, special, stats
 from simulated import REFERENCE, needs_reference
 
 import bayeslin as bl
+from bayeslin.models.mixed import generalised
+from bayeslin.models.mixed.generalised import GeneralisedLikelihood
+from bayeslin.terms.grouped import LARGEST_SD
 
 pytestmark = quiet
 Z = np.linspace(-7, 7, 71)
@@ -184,3 +187,21 @@ def test_rs_answers():
         sds = sorted(each["sd"] for each in expected["variance_components"] if "sd" in each)
         ours = mle.groups().filter(regex=r"^(sd|sigma)").sort_values()
         np.testing.assert_allclose(ours, sds, rtol=room / 5)
+
+
+def test_climbs_settle_where_groups_vary_far_more_than_their_rows_can_show(monkeypatch):
+    climb, unsettled = GeneralisedLikelihood._climb, []
+
+    def watched(self, cases, dense, ridge, tolerance, *steps):
+        found, going = climb(self, cases, dense, ridge, tolerance, *steps)
+        if steps and steps[0] > generalised._USUAL_STEPS:
+            unsettled.extend(going & (cases.entries.max(axis=0) < LARGEST_SD))
+        return found, going
+
+    monkeypatch.setattr(GeneralisedLikelihood, "_climb", watched)
+    rng, pair = np.random.default_rng(0), np.arange(80) // 2
+    x = rng.normal(size=80)
+    eta = x / 2 + rng.normal(0, 2, 10)[pair // 4] + rng.normal(0, 3, 40)[pair]
+    data = {"site": pair // 4, "pair": pair, "x": x, "y": rng.binomial(1, special.expit(eta))}
+    bl.Model("y ~ x + (1 | site / pair)", data, family="binomial", target="x").intervals()
+    assert unsettled and np.mean(unsettled) < 0.02
