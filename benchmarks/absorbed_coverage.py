@@ -56,10 +56,10 @@ def walks(rng: np.random.Generator, firms: int) -> Case:
     )
 
 
-def long(rng: np.random.Generator, memory: float) -> Case:
-    """12 firms for 30 years, with no clusters given: the years are the largest factor."""
-    firm, year = np.divmod(np.arange(360), 30)
-    x, noise = (drifting(rng, 12, 30, memory) for _ in range(2))
+def long(rng: np.random.Generator, memory: float, firms: int = 12) -> Case:
+    """30 years, with no clusters given: the years are the largest factor."""
+    firm, year = np.divmod(np.arange(30 * firms), 30)
+    x, noise = (drifting(rng, firms, 30, memory) for _ in range(2))
     table = pd.DataFrame({"firm": firm, "year": year, "x": x, "y": SLOPE * x + noise})
     return "y ~ x | firm + year", table, {}
 
@@ -123,6 +123,7 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Case]] = {
     "random walks, no cluster=": lambda rng: (*walks(rng, 20)[:2], {}),
     "long panel, independent": partial(long, memory=0.0),
     "long panel, drifting": partial(long, memory=0.8),
+    "6 firms, drifting": partial(long, memory=0.8, firms=6),
     "workers in firms, no cluster=": partial(movers, cluster=None),
     "workers in firms, by firm": partial(movers, cluster="firm"),
     "sparse Poisson counts": partial(counts, shape=None, level=-1.0, cluster=None),

@@ -4,27 +4,29 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtri
 
 from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.marginals import Marginals
-from bayeslin.intervals.expansion import expanded_table, probed
-from bayeslin.intervals.linearised import CACHE
-from bayeslin.intervals.profiles import Summit, climb, profile_table
+from bayeslin.intervals.expansion import probed
+from bayeslin.intervals.profiles import Summit, climb
+from bayeslin.intervals.tables import Series, marginal_table
 from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.jackknife import Omission, Rows
-from bayeslin.models.absorbed.specification import WithinSpecification
+from bayeslin.models.absorbed.specification import MANY_LEVELS, WithinSpecification
 from bayeslin.models.regression.estimate import Estimate
-from bayeslin.models.regression.events import ENOUGH_ROWS, OVERDISPERSED
-from bayeslin.models.regression.matching import NEAR_GAUSSIAN, tabulated
+from bayeslin.models.regression.events import ENOUGH_ROWS
+from bayeslin.models.regression.matching import tabulated
 from bayeslin.targets import Targets
 
 _WIDER, _BY_CHANCE = 1.15, 0.01
 """Errors by level that exceed others by this factor, and by more than chance would this often,
 show that a level's rows depend on each other."""
+_LEAST_DF = 3
+"""Where a few of a factor's many levels hold its information, it is as costly as one with few."""
 _PEAK = 1e-6
 """The gain, in log density, of a last step towards the peak."""
 
@@ -37,22 +39,17 @@ class WithinEstimate(Estimate):
 
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
-        if targets not in self._found:  # two of a study's intervals ask for it
-            self._found[targets] = self._widest(targets)
-        return self._found[targets]
-
-    @cached_property
-    def _found(self) -> dict[Targets, Jackknife]:
-        return {}
+        if targets not in self._jackknives:  # two of a study's intervals ask for it
+            self._jackknives[targets] = self._widest(targets)
+        return self._jackknives[targets]
 
     def _widest(self, targets: Targets) -> Jackknife:
         found = self._left_out(targets, self.peak.mean, self.omission, adjust=True)
         for factor in self.spec.absorption.factors.members if self.spec.n_clusters == 0 else ():
             if factor.codes is not self.spec.units:
                 omission = replace(self.omission, clusters=factor.codes)
-                found = _wider(
-                    found, self._left_out(targets, self.peak.mean, omission, adjust=True)
-                )
+                by_level = self._left_out(targets, self.peak.mean, omission, adjust=True)
+                found = _wider(found, by_level, factor.size)
         at_mle = self.peak.mean is self.mode.point and self.spec.n_clusters
         return replace(
             found, se=self._completed(found.se, targets) if at_mle else self.robust_se(targets)
@@ -114,33 +111,24 @@ class ProfiledEstimate(WithinEstimate):
     @numerical
     def matched(self, targets: Targets) -> Marginals:
         """The profile of the penalised likelihood: by a series, or by constrained fits."""
-        density, peak, top = self.density, self.peak, self._summit.value
+        density, peak, found = self.density, self.peak, np.isfinite(self._summit.value)
         gradients = self._gradients(targets, peak.mean)
-        response = gradients @ peak.covariance
-        scale = np.sqrt(np.vecdot(response, gradients))[..., None]
-        direction, held = response / scale, gradients / scale
         information = np.linalg.inv(peak.covariance)
 
         def score(theta: Floats) -> Floats:
             return (self._at_peak if theta is peak.mean else density.evaluate(theta))[1]
 
-        bend = probed(score, peak.mean, direction, information)
-        third, fourth = bend.profiled(direction, peak.covariance)
-        table = expanded_table(third, fourth, np.zeros_like(third))
-        lean = np.vecdot(bend.pull @ peak.covariance, bend.pull)
-        error = np.max([lean, np.abs(fourth), np.abs(bend.fourth)], axis=0) ** 1.5
-        found = np.isfinite(top)
-        members, which = np.nonzero(
-            ~(error <= NEAR_GAUSSIAN) & found[:, None] & (scale[..., 0] > 0)
-        )
-        count = max(CACHE // density.columns.t.size, 1)
-        for i in range(0, len(members), count):
-            some, _ = pairs = members[i : i + count], which[i : i + count]
-            lanes = peak.mean[some], top[some], direction[pairs], held[pairs]
-            table[pairs] = profile_table(density.take(some), *lanes, np.zeros(len(some)))
-        table[~found] = np.nan
+        def series(direction: Floats) -> Series:
+            bend = probed(score, peak.mean, direction, information)
+            third, fourth = bend.profiled(direction, peak.covariance)
+            lean = np.vecdot(bend.pull @ peak.covariance, bend.pull)
+            error = np.max([lean, np.abs(fourth), np.abs(bend.fourth)], axis=0) ** 1.5
+            return Series(np.ones_like(third), third, fourth, np.zeros_like(third), error)
+
+        entries = density.columns.t.size
+        table = marginal_table(density, peak, found, gradients, series, entries=entries)
         centre = self.space.locate(targets).value(peak.mean)
-        return tabulated(centre[..., None] + table * scale, response @ gradients.mT)
+        return tabulated(centre[..., None] + table, gradients @ peak.covariance @ gradients.mT)
 
     @numerical
     def bias(self, targets: Targets) -> Floats:
@@ -162,10 +150,13 @@ class ProfiledEstimate(WithinEstimate):
     @numerical
     def least_widening(self, targets: Targets, level: float) -> Floats | float:
         """A cluster that has effects of its own leaves no residual to pool."""
-        if self.spec.design.clusters is None or self.omission.nested:
+        wanted = np.array([self.spec.design.clusters is not None])
+        if self.spec.design.clusters is None and self.sample.trials is not None:
+            wanted = self.pearson.pooled & (self.freedom < ENOUGH_ROWS)
+        if not wanted.any() or self.omission.nested:
             return 1.0
         rows, _ = self._rows(targets, self.peak.mean)
-        return self.omission.pooled(rows, self.density.w, level)
+        return np.where(wanted[:, None], self.omission.pooled(rows, self.density.w, level), 1)
 
     def _rows(self, targets: Targets, theta: Floats) -> tuple[Rows, Floats]:
         """With their means."""
@@ -186,11 +177,10 @@ class ProfiledEstimate(WithinEstimate):
         if self.sample.trials is None or omission.clusters is not None or not adjust:
             return found
         # A few rows of trials say too little of their own spread, unless it is plainly too large.
-        uneven = chdtrc(self.freedom, self.dispersion() * self.freedom) < OVERDISPERSED
         typical = np.sqrt(density.y * (1 - mean) ** 2 + (1 - density.y) * mean**2)
         trials = replace(omission, copies=density.w[0])(replace(rows, score=typical * density.w))
         pairs = zip(vars(found).values(), vars(trials).values(), strict=True)
-        whole = (uneven | (self.freedom >= ENOUGH_ROWS))[:, None]
+        whole = self.pearson.whole[:, None]
         return Jackknife(*(np.where(whole, *pair) for pair in pairs))
 
 
@@ -199,8 +189,10 @@ def exceeds(by_level: Jackknife, error: Floats) -> Mask:
     return by_level.adjusted > np.maximum(limit, _WIDER) * error
 
 
-def _wider(found: Jackknife, by_level: Jackknife) -> Jackknife:
-    """A factor with few levels costs width, so it counts only where the data show the need."""
+def _wider(found: Jackknife, by_level: Jackknife, levels: int) -> Jackknife:
+    """The larger error counts, since a test often misses a drift. With few levels that would cost
+    too much width, so there it must be larger than chance explains."""
     pairs = zip(vars(by_level).values(), vars(found).values(), strict=True)
-    wider = exceeds(by_level, found.adjusted)
+    cheap = (levels >= MANY_LEVELS) & (by_level.df >= _LEAST_DF)
+    wider = np.where(cheap, by_level.adjusted > found.adjusted, exceeds(by_level, found.adjusted))
     return Jackknife(*(np.where(wider, *pair) for pair in pairs))

@@ -100,6 +100,18 @@ def test_zeros_that_two_factors_fit_exactly_are_left_out():
     assert_allclose(model.mle().summary(), model.with_data(table).mle().summary())
 
 
+def test_a_second_factor_of_many_levels_counts_without_a_test():
+    firm, year = np.divmod(np.arange(360), 30)
+    x, y = np.random.default_rng(0).normal(size=(2, 360))
+    table = {"firm": firm, "year": year, "x": x, "y": y}
+    model = bl.Model("y ~ x | firm + year", table)
+    by_firm, by_year = (
+        model.with_data(table, cluster=each).intervals() for each in ("firm", "year")
+    )
+    assert not model.mle().doubts and by_firm.loc["x", "upper"] > by_year.loc["x", "upper"]
+    assert model.intervals().loc["x", "upper"] == pytest.approx(by_firm.loc["x", "upper"])
+
+
 def test_serial_correlation_without_clusters_is_allowed_for_or_named():
     rng = np.random.default_rng(0)
     firm, year = np.divmod(np.arange(60 * 15), 15)
