@@ -97,7 +97,7 @@ class Resampled(RegressionSource):
     """Rows, or whole clusters, drawn with replacement, and within any strata."""
 
     tied: int | None = field(default=None, kw_only=True)
-    """The smooth whose ties share noise, and so stand in for clusters."""
+    """Which of the matrix's `runs` share noise, and so stand in for clusters."""
 
     @property
     def _clusters(self) -> Ints | None:
