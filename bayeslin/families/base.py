@@ -283,11 +283,18 @@ class Family(ABC):
     """(mu): nodes down the first axis, and their log probabilities up to a constant."""
 
 
+def weighted_sum(values: Floats, w: Floats) -> Floats:
+    """Over rows. Weights that all share take one product, which is much faster on few rows."""
+    if not 0 < w.size == w.shape[-1] or w.ndim > values.ndim:
+        return np.vecdot(values, w)
+    return (values.reshape(-1, w.size) @ w.ravel()).reshape(values.shape[:-1])
+
+
 def weighted_mean(values: Floats, w: Floats) -> Floats:
     """The mean over rows."""
-    return np.vecdot(values, w) / w.sum(axis=-1)
+    return weighted_sum(values, w) / w.sum(axis=-1)
 
 
 def natural_log_likelihood(y: Floats, w: Floats, eta: Floats, cumulant: Floats) -> Floats:
     """The weighted sum of y eta - cumulant over rows."""
-    return np.vecdot(eta, w * y) - np.vecdot(cumulant, w)
+    return weighted_sum(eta, w * y) - weighted_sum(cumulant, w)

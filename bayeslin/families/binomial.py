@@ -3,11 +3,20 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from bayeslin.arrays import Floats, Mask
-from bayeslin.families.base import Derivatives, Family, Simulator, natural_log_likelihood
+from bayeslin.families.base import (
+    Derivatives,
+    Family,
+    Simulator,
+    natural_log_likelihood,
+    weighted_sum,
+)
 from bayeslin.families.links import Cloglog, Logit, Probit, expit, softplus
+
+_THINNEST = 1e-30
+"""A thinner normal tail could underflow, and needs `log_ndtr`, which takes twice as long."""
 
 
 class Binomial(Family):
@@ -23,8 +32,7 @@ class Binomial(Family):
     def _log_likelihood(self, y: Floats, w: Floats, eta: Floats) -> Floats:
         if self.canonical:
             return natural_log_likelihood(y, w, eta, softplus(eta))
-        success, failure, _ = self._logs(eta)
-        return np.vecdot(success, w * y) + np.vecdot(failure, w * (1 - y))
+        return _outcomes(y, w, *self._logs(eta)[:2])
 
     def _kernel(self, y: Floats, eta: Floats) -> Floats:
         if self.canonical:
@@ -35,12 +43,14 @@ class Binomial(Family):
     def _score(self, y: Floats, eta: Floats, *values: Any) -> Floats:
         if self.canonical:
             return y - expit(eta)
-        up, down = self._hazards(eta)
+        up, down = _hazards(*self._logs(eta))
         return y * up - (1 - y) * down
 
     def sloped(self, y: Floats, w: Floats, eta: Floats, s: Floats) -> tuple[Floats, Floats]:
         if not self.canonical:
-            return super().sloped(y, w, eta, s)
+            logs = self._logs(eta)
+            up, down = _hazards(*logs)
+            return _outcomes(y, w, *logs[:2]), y * up - (1 - y) * down
         soft = softplus(eta)
         log = natural_log_likelihood(y, w, eta, soft)
         mu = np.exp(np.subtract(eta, soft, out=soft), out=soft)
@@ -50,7 +60,7 @@ class Binomial(Family):
         if self.canonical:
             mu = expit(eta)
             return Derivatives([y - mu], {(0, 0): mu * (1 - mu)})
-        up, down = self._hazards(eta)
+        up, down = _hazards(*self._logs(eta))
         bend = self.link.curvature(eta)
         information = y * up * (up - bend) + (1 - y) * down * (down + bend)
         return Derivatives([y * up - (1 - y) * down], {(0, 0): information})
@@ -58,7 +68,7 @@ class Binomial(Family):
     def _expected_information(self, eta: Floats) -> Floats:
         if self.canonical:
             return self.link.slope(eta)
-        up, down = self._hazards(eta)
+        up, down = _hazards(*self._logs(eta))
         return up * down
 
     @property
@@ -73,14 +83,12 @@ class Binomial(Family):
         if isinstance(self.link, Cloglog):
             hazard = self.link.hazard(eta)
             return np.log(-np.expm1(-hazard)), -hazard, np.log(hazard) - hazard
-        small = log_ndtr(-np.abs(eta))
-        large = np.log1p(-np.exp(small))
         slope = -(eta**2 + float(np.log(2 * np.pi))) / 2
-        return np.where(eta < 0, small, large), np.where(eta < 0, large, small), slope
-
-    def _hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        success, failure, slope = self._logs(eta)
-        return np.exp(slope - success), np.exp(slope - failure)
+        tail, negative = ndtr(-np.abs(eta)), eta < 0
+        small, large = np.log(np.maximum(tail, _THINNEST)), np.log1p(-tail)
+        if (far := tail < _THINNEST).any():
+            small[far] = log_ndtr(-np.abs(eta[far]))
+        return np.where(negative, small, large), np.where(negative, large, small), slope
 
     def _simulator(self, mu: Floats, trials: Floats | None) -> Simulator:
         if trials is None:
@@ -119,3 +127,11 @@ class Binomial(Family):
 
             chance = {"p": pt.clip(self.link.symbolic(eta, pt), 1e-300, 1 - 1e-16)}
         return (pm.Bernoulli, chance) if trials is None else (pm.Binomial, {"n": trials, **chance})
+
+
+def _outcomes(y: Floats, w: Floats, success: Floats, failure: Floats) -> Floats:
+    return weighted_sum(success, w * y) + weighted_sum(failure, w * (1 - y))
+
+
+def _hazards(success: Floats, failure: Floats, slope: Floats) -> tuple[Floats, Floats]:
+    return np.exp(slope - success), np.exp(slope - failure)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from bayeslin.arrays import Floats
-from bayeslin.families.base import Derivatives, Parameter
+from bayeslin.families.base import Derivatives, Parameter, weighted_sum
 from bayeslin.families.location import SIGMA, Location
 
 # With nu free to reach 0, a plane through any p rows has infinite likelihood; hence the floor.
@@ -35,7 +35,8 @@ class StudentT(Location):
         np.square(r, out=r)
         r *= (1 / nu).astype(r.dtype)
         df = nu[..., 0]
-        return w.sum(axis=-1) * _log_height(df) - (df + 1) / 2 * np.vecdot(np.log1p(r, out=r), w)
+        spread = weighted_sum(np.log1p(r, out=r), w)
+        return w.sum(axis=-1) * _log_height(df) - (df + 1) / 2 * spread
 
     def _influence(self, r: Floats, nu: Floats) -> tuple[Floats, Floats]:
         damp = 1 / (nu + r * r)

@@ -56,7 +56,7 @@ def jackknife(fit: Linearised, units: Units, adjust: bool = True) -> Jackknife:
 def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Traces | None]:
     """Each sum is over a power of the rows' moves, `fit.response @ fit.t`."""
     leverage = fit.weight * (forms(fit.t, fit.covariance) if fit.spread is None else fit.spread)
-    copies = np.ones(1, leverage.dtype) if fit.copies is None else fit.copies
+    copies: Floats = np.ones(1, leverage.dtype) if fit.copies is None else fit.copies
     counted = (copies > 0) & (leverage < 1 - SINGULAR)
     inflation = np.where(counted, 1 / (1 - leverage), 0)
     share, whole = copies * inflation**2, copies * fit.weight
@@ -76,16 +76,15 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
     if not adjust:
         return variance, None
 
-    own, first, second, room = np.broadcast_arrays(*traces)
+    own, first, second, room = np.array(np.broadcast_arrays(*traces))
     if len((loose := np.nonzero(room > _LOOSE * first**2))[0]):
-        members, room = loose[0], room.copy()
-        mass, leverage = (each[members % len(each)] for each in (share * fit.weight, leverage))
+        members = loose[0]
+        mass, reach = (each[members % len(each)] for each in (diagonal, leverage * inflation))
         response = np.broadcast_to(fit.response, (*room.shape, fit.t.shape[1]))[loose]
         t = fit.t[0] if len(fit.t) == 1 else fit.t[members]
         squares = (response @ t if t.ndim == 2 else np.vecmat(response, t)) ** 2
-        mass, inflated = mass * fit.weight[members % len(fit.weight)], squares * leverage
         pairs = overlap(fit.t, fit.covariance, members, squares * mass)
-        itself = np.vecdot((inflated * inflation[members % len(inflation)]) ** 2, mass)
+        itself = np.vecdot((squares * reach) ** 2, mass)
         room[loose] = np.clip(pairs - itself, 0, room[loose])
     return variance, Traces(own, first, (second + room) * (_STEADIER if binary else 1))
 

@@ -100,6 +100,7 @@ class Density(LogDensity):
         x = self.columns.like(w).T
         score = np.empty((batch, size))
         score[:, :p] = (first[0] * w) @ x
+        gram: Floats
         if self.family.least_squares and self.family.plain and len(w) == 1:  # rows curve alike
             gram = self.columns.normal(given).gram * second[0, 0][:, :1, None]
         else:

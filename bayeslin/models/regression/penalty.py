@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.algebra.factors import roots
+from bayeslin.algebra.factors import inverse, roots
 from bayeslin.arrays import Floats, Ints, Mask
+from bayeslin.families.base import weighted_sum
 from bayeslin.inference.gaussian import log_determinant
+from bayeslin.inference.newton import invertible
 from bayeslin.models.regression.sample import take
 
 GUARD = 1e-8
@@ -66,7 +68,9 @@ class Penalty:
         """At one point per member or, for one `member`, at any array of points."""
         which = slice(None) if member is None else member % len(self.ridge)
         misfit = theta @ self.root.T - self.centre
-        value = -(np.vecdot(misfit, misfit) + np.vecdot(theta**2, self.ridge[which])) / 2
+        value = weighted_sum(misfit**2, np.full(len(self.root), -0.5))
+        if self.ridge.any():
+            value = value - weighted_sum(theta**2, self.ridge[which]) / 2
         for i in self.guarded:
             value -= 2 * GUARD * np.cosh(theta[..., i])
         return value + self.constant[which]
@@ -82,11 +86,10 @@ class Penalty:
     def volume_slope(self, fisher: Floats) -> Floats:
         """The matrices C for which a change dF changes `log_volume` by tr(C dF) / 2."""
         if self.matching is None:
-            return np.linalg.pinv(fisher, hermitian=True)
+            return inverse(invertible(fisher))
         fisher, nuisance = fisher + np.diag(self.matching.ridge), self.matching.nuisance
         whole, block = (
-            np.linalg.pinv(each, hermitian=True)
-            for each in (fisher, nuisance.T @ fisher @ nuisance)
+            inverse(invertible(each)) for each in (fisher, nuisance.T @ fisher @ nuisance)
         )
         return whole + nuisance @ block @ nuisance.T
 
