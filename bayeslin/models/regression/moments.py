@@ -21,6 +21,8 @@ _EFFECTIVE = 6
 _ENOUGH, _EVEN = 0.025, 3.0
 """Where the weights' variance is below the second figure, the general path costs less than this
 many pairs for each parameter, over the tolerance's square. Past 16 parameters it costs more."""
+_STRAGGLERS, _PATIENCE = 0.04, 4
+"""For so small a share of a batch, starting the general path costs this many times as much."""
 
 
 def _targets(posterior: Posterior, root: Floats, functionals: Floats) -> Standardised:
@@ -81,7 +83,7 @@ def by_moments(
     most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
     enough = _ENOUGH * max(size, 8, size**2 / 16) / effort.tolerance**2
 
-    drawn = None
+    drawn, batch = None, len(rows)
     while len(rows):
         pairs = 2 * drawn.pairs if drawn else _FIRST_PAIRS
         z = np.empty((len(rows), pairs // 2 if drawn else pairs, size), np.float32)
@@ -105,7 +107,9 @@ def by_moments(
             done &= mild | (pairs >= 16 * _FIRST_PAIRS)  # or was it only noise?
         # Where few draws will not do for few parameters, the general path is the cheaper.
         needed = pairs * (estimate.usual_error**2).mean(axis=1) / tolerance**2
-        hopeless = (np.maximum(needed, 2 * pairs) > enough) & (estimate.uneven < _EVEN)
+        needed = np.maximum(needed, 2 * pairs)
+        alone = ((needed > enough) & ~done).sum() < _STRAGGLERS * batch
+        hopeless = (needed > enough * (_PATIENCE if alone else 1)) & (estimate.uneven < _EVEN)
         going = ~done & (estimate.uneven < effort.uneven) & ~hopeless & (not last)
         rows, drawn = rows[going], drawn.take(going)
     return out, log_mass

@@ -16,6 +16,8 @@ _SETTLED = 0.02
 """A step shorter than this, in squared sds, is not worth taking."""
 _WIDE = 0.35
 """The typical variance of a predictor above which three quadrature nodes are too few."""
+_SLIGHT = 0.15
+"""The typical variance of a predictor below which a first-order step is as good as a sweep."""
 _VAST = 5.0
 """With this variance in some row's predictor, its likelihood is more like a wall than a bump."""
 _SWEEPS, _DAMPING, _MATCHED = 8, 0.7, 0.002
@@ -52,6 +54,8 @@ def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Varia
     dtype = np.float32 if float32 else np.float64
     gaussian = Gaussian(laplace.mean.copy(), laplace.covariance.copy())
     variance = _variances(density, gaussian, dtype)
+    if density.rounded and variance.mean() < _SLIGHT:
+        gaussian.mean[:] += _towards_the_mean(density.at_precision(dtype), laplace, variance)
     variational = _averaged(density, gaussian, variance)
     walled = density.by_rows and density.family.can_separate and density.family.takes_groups
     vast = (variance.max(axis=1) > _VAST) & walled
@@ -74,6 +78,15 @@ def variational_fit(density: Density, laplace: Gaussian, float32: bool) -> Varia
         part = _averaged(density, moved, _variances(density, moved, dtype))
         variational.put(active, part)
     return variational
+
+
+def _towards_the_mean(density: Density, laplace: Gaussian, variance: Floats) -> Floats:
+    """The first-order step from the mode, which often saves a sweep; none where it is long."""
+    eta, family = density.predictor(laplace.mean), density.family
+    lean = family.information_slopes(eta, family.expected_information(eta, eta[:, :0]))[0]
+    pull = (lean * variance * density.w) @ density.columns.like(lean).T / -2
+    step = np.matvec(laplace.covariance, pull)
+    return np.where((variance.max(axis=1) < _VAST)[:, None], step, 0)
 
 
 def _propagated(density: Density, gaussian: Gaussian, variance: Floats) -> Variational:
