@@ -87,6 +87,8 @@ Survey = partial(
     options={"cluster": "group", "strata": "stratum", "sampling_weights": "weight"},
     sought=0.93,
 )
+Batches = partial(Design, slope=0.5, formula="y | trials(size) ~ x", family="binomial")
+DOUBLED, TRIPLED = (partial(r.beta_binomial, precision=each) for each in (28, 13.5))
 SMOOTH, BIRTHS = "y ~ x + s(z)", "y ~ x + C(race) + smoke + ht + ui + age + ptl"
 
 DESIGNS = {
@@ -183,5 +185,30 @@ DESIGNS = {
         0.5,
         r.clustered_binary,
         family="binomial",
+    ),
+    "Logistic, n = 15": Logistic(partial(t.normal, n=15), 0.7, sampled=False),
+    "Two arms of 30, about 3 events each": Logistic(
+        partial(t.arms, n=60, level=-2.4), 0.4, sampled=False
+    ),
+    "Negative binomial, n = 24, mostly zeros": Right(
+        partial(t.arms, n=24, level=0),
+        0.7,
+        partial(r.mixed_counts, shape=0.3),
+        "y ~ x",
+        "negative_binomial",
+        sampled=False,
+    ),
+    "Trials, 6 rows": Batches(partial(t.batches, sizes=[30] * 6), response=r.binomial, right=True),
+    "Trials, 6 rows, variance doubled": Batches(
+        partial(t.batches, sizes=[30] * 6), response=DOUBLED
+    ),
+    "Trials, 6 rows, variance tripled": Batches(
+        partial(t.batches, sizes=[30] * 6), response=TRIPLED
+    ),
+    "Overdispersed trials, 8 rows of 20 to 120": Batches(
+        partial(t.batches, sizes=[20, 30, 40, 50, 60, 80, 100, 120]), response=DOUBLED
+    ),
+    "Trials, 4 rows, variance tripled": Batches(
+        partial(t.batches, sizes=[30] * 4), response=TRIPLED
     ),
 }

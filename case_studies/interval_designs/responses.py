@@ -61,5 +61,10 @@ def random_walks(rng, mean, table):
     )
 
 
-def beta_binomial(rng, mean, table):
-    return rng.binomial(table["size"], rng.beta(6 * mean, 6 * (1 - mean)))
+def binomial(rng, mean, table):
+    return rng.binomial(table["size"], mean)
+
+
+def beta_binomial(rng, mean, table, precision=6):
+    """With 30 trials a row, a precision of 28 doubles the variance, and 13.5 triples it."""
+    return rng.binomial(table["size"], rng.beta(precision * mean, precision * (1 - mean)))

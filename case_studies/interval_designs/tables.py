@@ -82,6 +82,15 @@ def litters(rng, n):
     return normal(rng, n, -0.5).assign(size=rng.integers(5, 30, n))
 
 
+def batches(rng, sizes):
+    """Rows of trials, half of them treated."""
+    return pd.DataFrame({"x": np.arange(len(sizes)) % 2, "size": sizes, "rest": -0.8})
+
+
+def arms(rng, n, level):
+    return normal(rng, n, level).assign(x=np.arange(n) % 2)
+
+
 def bent(rng, n):
     """The effect of `x` changes sign with `v`, which the model lacks, so on average it is zero."""
     table = normal(rng, n, -1.0)

@@ -131,3 +131,67 @@ def test_a_lone_row_does_not_carry_an_average_effect_but_a_lone_treated_cluster_
     assert bl.Model("y ~ t + C(site)", table, **options).intervals()["widened"].item() < 1.2
     one = bl.Model("y ~ t", table.assign(t=table["site"] == 3), cluster="site", **options)
     assert np.isnan(one.intervals()["lower"].item())
+
+
+def orthogonal(a, b):
+    """Slopes of exactly these sizes, each with a standard error near 0.1."""
+    first, second = np.tile([-1.0, 1, -1, 1], 26), np.tile([-1.0, -1, 1, 1], 26)
+    table = pd.DataFrame({"a": first, "b": second, "g": np.arange(104) // 8})
+    return table.assign(y=a * first + b * second + first * second + np.sin(table["g"]))
+
+
+def interval(table, target, formula="y ~ a + b", **options):
+    found = bl.Model(formula, table, target=target, **options).intervals()
+    return found[["lower", "upper"]].iloc[0].to_numpy()
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ a + b + (1 | g)"])
+@pytest.mark.parametrize("slope", [0.0, 1e-4, 0.13, -0.5])
+def test_a_square_has_the_squares_of_its_slopes_interval(slope, formula):
+    table = orthogonal(slope, 0)
+    own, found = (interval(table, each, formula) for each in ("a", derived("a**2")))
+    assert found[1] == pytest.approx(max(own**2), rel=0.02)
+    assert found[0] == (0 if own.prod() < 0 else pytest.approx(min(own**2), rel=1e-3))
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ a + b + (1 | g)"])
+def test_a_length_reaches_zero_and_is_bounded(formula):
+    lower, upper = interval(orthogonal(0.1, 0.1), derived("sqrt(a**2 + 9 * b**2)"), formula)
+    assert lower == 0 and np.hypot(0.1, 0.3) < upper < 1.5
+
+
+def test_a_symmetric_product_gets_past_its_saddle():
+    """Over the disc of radius z about (1, 1), the least product is (2 - z^2) / 2."""
+    assert ends(lambda a, b: a * b, [1, 1], np.eye(2))[0, 0] <= (2 - 1.96**2) / 2 + 1e-3
+
+
+@pytest.mark.parametrize("distance", [0.0, 0.5, 1.0, 2.0, 4.0])
+def test_a_sum_of_squares_covers_at_every_distance(distance):
+    means = np.random.default_rng(2).normal([distance, 0], 1, (2000, 2))
+    lower, _, upper = ends(lambda a, b: a**2 + b**2, means, np.eye(2)).T
+    covered = ((lower <= distance**2) & (distance**2 <= upper)).mean()
+    assert 0.95 - 3 * np.sqrt(0.95 * 0.05 / 2000) < covered < 0.99
+
+
+def test_a_product_holds_zero_if_its_noisy_factor_does():
+    """Clusters treble the first factor's error, and leave the second's as it is."""
+    rng, g = np.random.default_rng(4), np.arange(160) // 10
+    table = pd.DataFrame({"g": g, "a": g % 2, "b": rng.normal(size=160)})
+    table["y"] = 0.3 * table["b"] + rng.normal(size=16)[g] + rng.normal(0, 0.5, 160)
+    lower, upper = interval(table, "a", cluster="g")
+    for share in 0.03, -0.03:
+        moved = table.assign(y=table["y"] - (lower + share * (upper - lower)) * table["a"])
+        assert (interval(moved, derived("a * b"), cluster="g")[0] < 0) == (share > 0)
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio", "odds_ratio"])
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_an_effects_curvature_is_its_second_difference(link, scale):
+    table = orthogonal(0.5, 1).assign(y=lambda d: d["y"] > 0)
+    options = {"family": "binomial", "link": link, "target": effect("a", scale=scale)}
+    (target,) = bl.Model("y ~ a + b + g", table, **options)._problem.targets.members
+    rng = np.random.default_rng(0)
+    theta, axes = rng.normal(0, 0.2, (5, 4)), rng.normal(0, 0.1, (5, 3, 4))
+    np.testing.assert_allclose(
+        target.bend(theta, axes), Target.bend(target, theta, axes), rtol=1e-3
+    )
