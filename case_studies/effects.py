@@ -167,8 +167,9 @@ DESIGNS = {
 
 
 def simulated(design, replicates, jobs):
+    """A wrong model's data sets are analysed one by one, so there are half as many."""
     if design.parameters is None:
-        options = {"replicates": replicates, "seed": 1, "n_jobs": jobs}
+        options = {"replicates": replicates // 2, "seed": 1, "n_jobs": jobs}
         return bl.study(design.scenario, None, {"model": design.model}, **options).replicates
     rng, parts = np.random.default_rng(1), []
     for start in range(0, replicates, BLOCK):
@@ -246,7 +247,8 @@ def main():
     own = table.query("interval == 'recommended'")
     worst = own.loc[own["coverage"].idxmin()]
     page.text(
-        f"Over {replicates:,} data sets a design, the recommended interval covers at least "
+        f"Over {replicates:,} data sets a design, and half that under a wrong model, "
+        "the recommended interval covers at least "
         f"{SOUGHT} in {(own['coverage'] >= SOUGHT).sum()} of {len(own)} cases. Its lowest coverage "
         f"is {stated(worst)} ({worst['design']})."
     )

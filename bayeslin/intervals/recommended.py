@@ -5,13 +5,14 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri
 
 from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.inference.fitting import Fits
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Estimates
 from bayeslin.inference.marginals import SCORES, Marginals
+from bayeslin.intervals import student
 from bayeslin.intervals.base import Interval, IntervalRule
 from bayeslin.intervals.curved import curved_points, off_level, spanned_ends
 from bayeslin.intervals.extremes import Curve, length
@@ -65,7 +66,7 @@ class Recommendation:
         above = truth > median
         share = (truth - median) / np.where(above, upper - median, median - lower)
         share[truth == median] = 0  # as at a turning point, where an end may be the median too
-        wide = ndtri(stdtr(self.df, -np.abs(share) * (high - low) / (2 * self.adjusted)))
+        wide = student.normal_score(self.df, -np.abs(share) * (high - low) / (2 * self.adjusted))
         place = middle + share * np.where(above, high - middle, middle - low) / self.least
         own = Marginals(middle, self.sd, self.table, self.sd, self.sd).score_of(place)
         return np.sign(share) * np.minimum(np.abs(own), -wide)
@@ -98,7 +99,7 @@ def _steps(
     """Match, then widen, by `floor` at least."""
     matched, jackknife = estimates.matched(targets), estimates.jackknife(targets)
     points = np.stack([matched.quantile((1 + side * level) / 2) for side in (-1, 0, 1)], axis=-1)
-    half = jackknife.adjusted * stdtrit(jackknife.df, (1 + level) / 2)
+    half = jackknife.adjusted * student.quantile(jackknife.df, (1 + level) / 2)
     if estimates.design_based:
         least = _least(matched.table)
     else:
@@ -145,7 +146,11 @@ def _reshaped(estimates: Estimates, curve: Curve, level: float) -> Curve:
     weights = coefficients.through(cast(Floats, curve.target.embedding)).weights
     own = Gaussian(curve.centre @ weights.T, weights @ curve.root @ curve.root.mT @ weights.T)
     jackknife, share = estimates.jackknife(coefficients), (1 + level) / 2
-    stretch = jackknife.adjusted * stdtrit(jackknife.df, share) / (ndtri(share) * length(own.root))
+    stretch = (
+        jackknife.adjusted
+        * student.quantile(jackknife.df, share)
+        / (ndtri(share) * length(own.root))
+    )
     return Curve(target, own.mean, np.fmax(stretch, 1)[..., None] * own.root)
 
 

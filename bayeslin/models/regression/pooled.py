@@ -10,10 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, ndtri
 
 from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats, Ints
+from bayeslin.intervals import student
 from bayeslin.intervals.linearised import Linearised
 
 _SPARE = 0.5
@@ -59,7 +60,7 @@ def pooled_widening(fit: Linearised, each: Floats, clusters: Ints | None, level:
         own = np.matvec(by_unit(moves**2 * fit.weight[:, None]), copies)
     between = shared / own / size  # 1 if the target compares equal units, 0 if it lies within them
     # The dispersion is itself uncertain, which matters as far as the target depends on it.
-    doubt = (stdtrit(freedom, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2 - 1
+    doubt = (student.quantile(freedom, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2 - 1
     square = 1 + (dispersion - 1) * between + doubt * dispersion * np.minimum(between, 1)
     floor = np.where(_total(spare) > _SPARE, np.sqrt(np.fmax(square, 1)), 1)
     if clusters is not None:
