@@ -91,7 +91,6 @@ class Counts(Likelihood):
         weighted = x * weight
         return Local(
             np.vecdot(eta, self.w * self.y),
-            mean,
             np.matvec(x, self.w * (self.y - mean)),
             weighted @ x.mT,
             lambda inverse: np.matvec(weighted, (inverse @ x * x).sum(axis=1)) / 2,

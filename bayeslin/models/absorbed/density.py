@@ -1,18 +1,22 @@
 """The log posterior of Poisson or binary responses, with the effects taken out inside it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import null_space
 
+from bayeslin.algebra.factors import inverse
 from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.families import Derivatives
+from bayeslin.families.records import take
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import invertible
 from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
+from bayeslin.models.absorbed.merging import Merger
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.density import Density
@@ -35,9 +39,15 @@ _BLOCK = 2**18
 class WithinColumns(Columns):
     """Columns whose products are taken within groups, under the weights of each product."""
 
-    def __init__(self, t: Floats, factors: Factors, stretch: Callable[[Floats], Floats]) -> None:
+    def __init__(
+        self,
+        t: Floats,
+        factors: Factors,
+        stretch: Callable[[Floats], Floats],
+        merger: Merger | None,
+    ) -> None:
         super().__init__(t)
-        self._factors, self._stretch = factors, stretch
+        self._factors, self._stretch, self.merger = factors, stretch, merger
 
     def gram(self, w: Floats) -> Floats:
         out = np.empty((len(w), self.p, self.p))
@@ -45,6 +55,15 @@ class WithinColumns(Columns):
             x = self._factors.within(self.t, weight)
             total[:] = (x * weight) @ x.T
         return out
+
+
+class _Compact(NamedTuple):
+    """The likelihood on as few rows as will give it, with their columns and offsets."""
+
+    likelihood: Likelihood
+    constant: Floats
+    t: Floats
+    base: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,20 +86,27 @@ class ProfiledDensity(Density):
         """The predictor, give or take any effects."""
         return theta @ self.columns.t + self.base
 
+    @cached_property
+    def _compact(self) -> _Compact:
+        if merger := cast(WithinColumns, self.columns).merger:
+            return _Compact(*merger.merged(cast(Counts, self.likelihood)), merger.t, merger.base)
+        return _Compact(self.likelihood, np.zeros(1), self.columns.t, self.base)
+
     def local(self, theta: Floats) -> Local:
-        return self.likelihood.at(self.index(theta), self.columns.t)
+        likelihood, constant, t, base = self._compact
+        found = likelihood.at(theta @ t + base, t)
+        return replace(found, value=found.value + constant)
 
     def predictor(self, theta: Floats) -> Floats:
         mean = self.likelihood.mean(self.index(theta))
         return self.family.link(np.clip(mean, 1e-250, 1 - _EDGE if self.family.binary else None))
 
     def log(self, theta: Floats) -> Floats:
-        value = self.likelihood.log(self.index(theta)) + self.penalty.log(theta)
+        likelihood, constant, t, base = self._compact
+        value = likelihood.log(theta @ t + base) + constant + self.penalty.log(theta)
         return np.where(np.isfinite(value), value, -np.inf)
 
-    def derivatives(
-        self, theta: Floats, rows: Derivatives | None = None, *, rough: bool = False
-    ) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats, rows: Derivatives | None = None) -> tuple[Floats, Floats]:
         """At theta. They are no sums over rows, so `rows` is of no use."""
         local = self.local(theta)
         self.penalty.add_information(theta, local.information)
@@ -101,7 +127,7 @@ class ProfiledDensity(Density):
         root = cholesky(information)
         sound = np.diagonal(root, axis1=1, axis2=2).min(axis=1) ** 2 > _FLOOR
         value = local.value + self.penalty.log(theta) + log_determinant(root)
-        score = local.score + self.penalty.score(theta) + local.skew(np.linalg.inv(information))
+        score = local.score + self.penalty.score(theta) + local.skew(inverse(information))
         return np.where(sound, value, -np.inf), score, information
 
     def log_pairs(self, members: Ints, centres: Floats, steps: Floats, float32: Mask) -> Floats:
@@ -123,16 +149,17 @@ class ProfiledDensity(Density):
         self, members: Ints, centres: Floats, steps: Floats, sloped: bool
     ) -> tuple[Floats, Floats]:
         """Members go several to a call, since a small problem's cost is mostly the calls'."""
-        (batch, pairs, p), t = steps.shape, self.columns.t
+        (batch, pairs, p), (whole, constant, t, base) = steps.shape, self._compact
         both = np.concatenate([steps, -steps], axis=1)
         log, gradient = np.empty((batch, 2 * pairs)), np.empty((batch, 2 * pairs, p * sloped))
-        length = max(_BLOCK // self.columns.n, 1)
+        length = max(_BLOCK // len(base), 1)
         depth = max(length // max(2 * pairs, 1), 1)
         for who in (slice(i, i + depth) for i in range(0, batch, depth)):
-            likelihood, eta = self.likelihood.take(members[who]), self.index(centres[who])
+            likelihood, eta = whole.take(members[who]), centres[who] @ t + base
             for which in (slice(j, j + length) for j in range(0, 2 * pairs, length)):
                 found = likelihood.moved(eta, t, both[who, which], sloped)
                 log[who, which], gradient[who, which] = found
+        log += take(constant, members)[:, None]
         if not self.penalty.flat:
             penalty, points = self.penalty.take(members), centres + both.swapaxes(0, 1)
             log += penalty.log(points).T

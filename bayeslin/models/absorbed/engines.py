@@ -13,6 +13,7 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Posteriors
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
+from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.estimate import ProfiledEstimate, WithinEstimate
 from bayeslin.models.absorbed.sampling import sample_profiled
@@ -27,6 +28,9 @@ from bayeslin.targets import Targets
 
 _LARGE = 2_000
 """Rows, about. With more, the posterior is near enough to its Gaussian for a few draws."""
+_MILD = 0.1
+"""The largest skewness at which moments stand for a marginal. They lean on the rows' own skewness,
+which is far from that given the totals of counts: at 0.3, an endpoint fell 0.06 sd short."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,8 @@ class ProfiledPosteriors(RegressionPosteriors):
         over a study, but a single fit takes the general path unless it is large."""
         if effort.tolerance <= FIT.tolerance and self.posterior.cost < _LARGE:
             return Posteriors.quick(self, targets, rngs, effort)
+        if cast(ProfiledDensity, self.posterior.density).kind is Counts:
+            effort = replace(effort, skewness=min(effort.skewness, _MILD))
         return super().quick(targets, rngs, effort)
 
     def sample(self, member: int, rng: np.random.Generator, effort: Effort) -> Chains:

@@ -17,8 +17,6 @@ class Local:
     """A batch of log likelihoods, at one point each."""
 
     value: Floats
-    mean: Floats
-    """(batch, n): each row's fitted response, per trial."""
     score: Floats
     information: Floats
     skew: Callable[[Floats], Floats]

@@ -129,7 +129,7 @@ class Sets(Likelihood):
             return out / 2
 
         score = (w * (self.y - mean)) @ t.T
-        return Local(self._log(eta, chance), np.clip(mean, 0, 1), score, information, skew)
+        return Local(self._log(eta, chance), score, information, skew)
 
     def centred(self, eta: Floats) -> Floats:
         """With effects that give each set about its total: Newton's method within a bracket."""

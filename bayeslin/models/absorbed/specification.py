@@ -16,9 +16,11 @@ from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.data import Design
 from bayeslin.data.rank import triangular_factor
 from bayeslin.families import Family
+from bayeslin.models.absorbed.counts import Counts
 from bayeslin.models.absorbed.density import ProfiledDensity, WithinColumns, likelihood_of
 from bayeslin.models.absorbed.groups import factors_of, finite_rows
 from bayeslin.models.absorbed.likelihood import Likelihood
+from bayeslin.models.absorbed.merging import Merger
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.penalty import Penalty
@@ -149,15 +151,18 @@ class WithinMatrix(ModelMatrix):
 
 
 class WithinSpaces(Spaces):
-    def __init__(self, matrix: WithinMatrix) -> None:
+    def __init__(self, matrix: WithinMatrix, base: Floats) -> None:
         super().__init__(matrix, 0)
-        self._absorption = matrix.absorption
+        self._absorption, self._base = matrix.absorption, base
 
     def _new(self, index: Ints) -> ColumnSpace:
         space, taken = super()._new(index), self._absorption
         sets = Sets(taken.factors, taken.plain.y, taken.w[None])
         stretch = sets.stretched if taken.family.binary else np.asarray
-        return replace(space, columns=WithinColumns(space.columns.t, taken.factors, stretch))
+        t, merger = space.columns.t, None
+        if taken.kind is Counts and not taken.factors.others:
+            merger = Merger.of(taken.factors.first, t, self._base, taken.w)
+        return replace(space, columns=WithinColumns(t, taken.factors, stretch, merger))
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +205,7 @@ class WithinSpecification(Specification):
     def space(self) -> Spaces:
         if self.family.least_squares:
             return Spaces(self.matrix, len(self.family.free))
-        return WithinSpaces(self.matrix)
+        return WithinSpaces(self.matrix, self.base)
 
     @cached_property
     def base(self) -> Floats:

@@ -27,7 +27,7 @@ class Differenced(LogDensity):
     def log(self, theta: Floats) -> Floats:
         return np.nan_to_num(self.function(self.members, theta.T), nan=-np.inf, neginf=-np.inf)
 
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         batch, size = theta.shape
         moves, (i, j) = _stencil(size), np.triu_indices(size, 1)
         points = (theta.T[..., None] + self.step * moves[:, None]).reshape(size, -1)

@@ -194,7 +194,7 @@ class _Search(LogDensity):
         value = self._likelihood(self.members, theta.T) + self._barriers(theta)[0]
         return np.where(np.isfinite(value), value, -np.inf)
 
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         self.state[0] = self.state[0].about(*self.split(theta))
         if self.batch.structure.effects:
             found = Differenced(self._likelihood, self.members, 2 * _STEP, 0).derivatives(theta)

@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from bayeslin.arrays import Floats
 from bayeslin.inference.marginals import SCORES
+from bayeslin.intervals.student import normal_score
 
 _MOST_SKEWED = 2.5
 """A node's skewness is held within this, since a few draws can make it anything."""
@@ -86,18 +87,10 @@ class Laws(NamedTuple):
             z = (points[..., None, :] - self.mean[..., None]) * (stretch / sd)[..., None]
             z = np.log1p(np.maximum(z, -1 + 1e-15)) / bend + bend / 2
             if self.df is not None:
-                z = _normal_score(z, self.df[..., None])
+                z = normal_score(self.df[..., None], z)
             scores = ndtri(np.clip(np.vecmat(self.weights, ndtr(z)), 1e-15, 1 - 1e-15))
             places = _inverted(places, scores)
         return centre + 2 * unit * np.sinh(places)
-
-
-def _normal_score(t: Floats, df: Floats) -> Floats:
-    """Phi^-1 of Student's CDF, by Hill's (1970) expansion. It errs by 1e-4 at three degrees."""
-    a = df - 0.5
-    b, y = 48 * a * a, a * np.log1p(t * t / df)
-    tail = (((0.4 * y + 3.3) * y + 24) * y + 85.5) / (0.8 * y * y + 100 + b)
-    return np.copysign(np.sqrt(y), t) * (1 + (y + 3 - tail) / b)
 
 
 def _inverted(places: Floats, scores: Floats) -> Floats:

@@ -68,7 +68,7 @@ class Densities(LogDensity):
     def log(self, theta: Floats) -> Floats:
         return self.evaluate(theta[:, None])[0][:, 0]
 
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         gradients = self.around(theta, DIFFERENCE * self.root.T)[1]
         up, down = np.split(gradients[:, 1:], 2, axis=1)
         information = np.linalg.inv(self.root.T) @ (down - up) / (2 * DIFFERENCE)

@@ -147,7 +147,7 @@ class _Invertible(LogDensity):
     def log(self, theta: Floats) -> Floats:
         return self.density.log(theta)
 
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         hessian = self.density.differenced_hessian(theta[0])
         information = -(hessian + hessian.T)[None] / 2
         if not (np.isfinite(information).all() and spectrum(information[0])[1][0] > _WELL_CURVED):

@@ -102,7 +102,7 @@ class _Held(LogDensity):
     def log(self, theta: Floats) -> Floats:
         return self.densities.log(theta)
 
-    def derivatives(self, theta: Floats, *, rough: bool = False) -> tuple[Floats, Floats]:
+    def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         score, information = self.densities.derivatives(theta)
         score[:, self.axis] = information[:, self.axis] = information[:, :, self.axis] = 0
         information[:, self.axis, self.axis] = 1

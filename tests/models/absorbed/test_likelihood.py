@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import comb, logsumexp
 
 from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.merging import Merger
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.terms.absorbed import Factor, Factors
 
@@ -73,3 +74,21 @@ def test_draws_have_the_likelihood_and_its_gradient(truth, size, length):
         )
         slope = np.subtract(sides[:2], sides[2:]) / 2e-3
         assert_allclose(gradient[member, draw], slope, rtol=1e-4, atol=5e-3)
+
+
+def test_merging_like_levels_changes_no_value():
+    rng, level = np.random.default_rng(2), Factor.of(np.arange(3000) // 3)
+    t, base = rng.integers(2, size=(1, 3000)) * 1.0, rng.integers(2, size=3000) / 3
+    w, y = rng.choice([0.0, 1, 1, 1, 2], 3000), rng.poisson(0.5, (2, 3000)) * 1.0
+    whole, merger = Counts(Factors((level,)), y, w[None]), Merger.of(level, t, base, w)
+    (fewer, constant), theta = merger.merged(whole), np.array([[0.3], [-1.0]])
+    with np.errstate(all="ignore"):
+        full, short = (
+            whole.at(theta @ t + base, t),
+            fewer.at(theta @ merger.t + merger.base, merger.t),
+        )
+    assert len(merger.w) < 1000
+    assert_allclose(short.value + constant, full.value)
+    assert_allclose(short.score, full.score)
+    assert_allclose(short.information, full.information)
+    assert Merger.of(level, rng.normal(size=(1, 3000)), base, w) is None
