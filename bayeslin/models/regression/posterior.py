@@ -211,7 +211,7 @@ def _posterior(
     return Posterior(space, density.take(rows), mode, owner[rows], component[rows], fallback)
 
 
-def _at_likeliest_scale(mode: Solved, density: Density) -> Solved:
+def _at_likeliest_scale(mode: Solved, density: Density) -> Mode:
     """The estimate divides its residual sum of squares by n - p, and the posterior's mode by n."""
     if not density.family.free:
         return mode
