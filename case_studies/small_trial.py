@@ -197,6 +197,7 @@ def draw(fit, table):
 def main():
     page = Page(__doc__)
     (model, _), replicates = censored("cox", 40, 0.4), page.size(2000, 5)
+    fresh = page.size(1000, 3)
     report = page.report(model, "cox", page.size(1000, 20))
     page.text(f"{model.data['seen'].sum()} of the 40 relapsed. The true hazard ratio is 0.5.")
     page.table(report.ratios().reset_index(), digits=2)
@@ -211,10 +212,10 @@ def main():
     )
     page.table(table)
     page.text(
-        f"""The recommended interval on the hardest designs, with {replicates:,} data sets of each.
+        f"""The recommended interval on the hardest designs, with {fresh:,} data sets of each.
         The counts are of intervals that lie above the truth, below it, and that do not exist."""
     )
-    page.table(hardest(page, replicates))
+    page.table(hardest(page, fresh))
     page.write()
 
 
