@@ -26,8 +26,8 @@ from wide_models import SETS
 
 import bayeslin as bl
 
-PILOT, MOST, SECONDS = 32, 2048, 0.5
-"""A study is timed on as many replicates as take about this long."""
+PILOT, REPLICATES, SECONDS = 128, (512, 2048), 10
+"""A study is timed at about a report's length, or at a quarter of it if it would take this long."""
 COMPARED = 24
 RESAMPLED = 10
 """A report resamples only with this many rows for each parameter."""
@@ -39,12 +39,13 @@ def study(model, truth, replicates):
 
 def replicate_cost(model, truth):
     """Milliseconds a replicate, and the percentage of them that needed NUTS."""
-    count, studies = PILOT, []
+    pilot = cpu_seconds(lambda: study(model, truth, PILOT), 1) / PILOT
+    count, studies = REPLICATES[pilot * REPLICATES[1] < SECONDS], []
     seconds = cpu_seconds(lambda: studies.append(study(model, truth, count)), 1)
-    while count < MOST and seconds < SECONDS:
-        count = min(4 * count, MOST)
-        seconds = cpu_seconds(lambda: studies.append(study(model, truth, count)), 1)  # noqa: B023
-    return 1e3 * seconds / count, 100 * (studies[-1].replicates["engine"] == "nuts").mean()
+    needed = 100 * (studies[0].replicates["engine"] == "nuts").mean()
+    if needed:  # its imports and compiling are left out, as nutpie's are
+        seconds = cpu_seconds(lambda: study(model, truth, count), 1)
+    return 1e3 * seconds / count, needed
 
 
 def endpoint_error(model):

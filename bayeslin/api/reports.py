@@ -36,6 +36,8 @@ BUDGET = 2000
 """Replicates that settle the verdict on an exact 95% interval six times in seven."""
 SMALL_BUDGET, SMALL = 4000, 5000
 """These settle it 99 times in 100, and a table with so few rows times coefficients affords them."""
+_PATIENCE = 5
+"""Seconds of NUTS that a report waits for unasked. Its intervals and verdicts need no draws."""
 
 
 def report(
@@ -58,7 +60,8 @@ def report(
         target, idata: For a PyMC model, as in `check`.
         truth: For a PyMC model, where to study coverage: `"fitted"` (its mode, the default), or
             a value for each free variable.
-        method: For the fit, as in `Model.fit`. The coverage studies always use the fast engine.
+        method: For the fit: by default NUTS, if that takes under about five seconds. The coverage
+            studies always use the fast engine.
         replicates: Of each truth. By default 500, doubled until the verdicts are settled, up to
             2,000, or 4,000 for a small table.
 
@@ -76,7 +79,9 @@ def report(
     if problem.has_rows:
         refuse_pymc_options(truth=truth)
     with unannounced() if runner.progress is False else waiting("Checking"):
-        model = model.fit(method, seed=seed) if isinstance(model, Model) else model
+        if isinstance(model, Model):
+            method = method or problem_of(model).default_method(FIT, _PATIENCE)
+            model = model.fit(method, seed=seed)
         fit, fits = model if isinstance(model, Fit) else None, witness(model, problem, seed)
         assert fits is not None
         _refuse_broken_draws(fits)

@@ -54,7 +54,7 @@ def report(
     strata: Annotated[str | None, typer.Option(help="A column of a survey's strata.")] = None,
     method: Annotated[
         str | None,
-        typer.Option(help="The fit's engine: nuts or fast. Default: nuts, if under a minute."),
+        typer.Option(help="The fit's engine: nuts or fast. Default: nuts, if under 5 seconds."),
     ] = None,
     replicates: Annotated[
         int | None,

@@ -24,6 +24,8 @@ class Effort:
     draws: int = 1000
     tune: int = 300
     cores: int | None = None
+    seldom: bool = False
+    """Whether a study needs NUTS too seldom to repay the compiling of its fastest gradients."""
     depth: int = 10
     """NUTS doubles a trajectory at most this often."""
 

@@ -118,7 +118,8 @@ def _integrate(
             located = posteriors.locate(targets)
             one = by_weights(*posteriors.pieces(at), located, rngs[member], effort)
         if one is None:
-            chains = fits.chains[member] = posteriors.sample(at, rngs[member], effort)
+            sampling = replace(effort, seldom=method == "fast")
+            chains = fits.chains[member] = posteriors.sample(at, rngs[member], sampling)
             one = Marginals.of_chains(posteriors.evaluate(targets, chains.draws))
         fits.engine[member] = "nuts" if member in fits.chains else "importance"
         fits.marginals.put(members[[at]], one)

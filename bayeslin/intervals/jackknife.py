@@ -15,7 +15,6 @@ from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.deletions import Deletions
 from bayeslin.intervals.linearised import (
     CACHE,
-    CARRIED,
     SINGULAR,
     Linearised,
     Traces,
@@ -25,6 +24,9 @@ from bayeslin.intervals.linearised import (
 
 _LOOSE = 2e-3
 """A bound on 1 / df is used if it is this tight. It lengthens a 95% interval by under 0.3%."""
+_SLIGHT = 0.01
+"""Rows that leave no residual may hold this share of a target's variance, as one far out in z does
+of a centred curve. The adjustment counts them as typical. Clusters get no such allowance."""
 _STEADIER = 0.5
 """How much a binary trial's squared residual varies, against a Gaussian's: exactly so at a chance
 of 0.28. With one, binary data overcover; with zero, a wrong mean is covered too seldom."""
@@ -72,7 +74,7 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
     if (alone := (copies > 0) & ~counted).any():
         response = fit.guarded @ fit.covariance
         (held,) = power_sums(fit.t, response, [(2, fit.weight * alone)]).sums
-        variance = np.where(held > CARRIED * np.vecdot(response, fit.guarded), np.nan, variance)
+        variance = np.where(held > _SLIGHT * np.vecdot(response, fit.guarded), np.nan, variance)
     if not adjust:
         return variance, None
 

@@ -15,7 +15,7 @@ class Traits:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     """Those of `Model` that differ from their defaults."""
     cells: float = math.inf
-    """Rows times coefficients, which is about what a replicate costs."""
+    """Rows times coefficients, where that is about what a replicate costs."""
     cluster: str = ""
     n_clusters: int = 0
     ignores_clusters: bool = False

@@ -1,5 +1,6 @@
 """The model in words, and the traits by which a report judges it."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -101,7 +102,7 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
             for name, value in options.items()
             if value is not None and not (isinstance(value, str) and value == defaults.get(name))
         },
-        cells=len(design.y) * len(spec.matrix.names),
+        cells=len(design.y) * len(spec.matrix.names) if family.unimodal else math.inf,
         cluster=design.cluster_column or "",
         n_clusters=spec.n_clusters,
         ignores_clusters=ignores_clusters(design),

@@ -285,7 +285,7 @@ def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: in
         space = by_levels(space, spec.design.x)
     density = spec.likelihood(space, sample)
     if density.family.least_squares and density.penalty.flat:
-        mode = least_squares(density, unbiased=True)
+        mode = least_squares(density)
         return Estimate(spec, space, sample, density, mode, {}, rival_starts(density, mode, starts))
     first = maximise(density, first_guess(density, sample.size, sample.hint))
     rivals = rival_starts(density, first, starts)
@@ -296,15 +296,15 @@ def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: in
     return Estimate(spec, space, sample, density, mode, find_separation(density, mode), rivals)
 
 
-def least_squares(density: Density, unbiased: bool) -> Mode:
-    """The maximum of a Gaussian likelihood, its variance RSS / (n - p) if `unbiased`."""
+def least_squares(density: Density) -> Mode:
+    """The maximum of a Gaussian likelihood, but with the variance RSS / (n - p)."""
     family, y, w, p = density.family, density.y, density.w, density.columns.p
     theta = regress(density, y, w)
     theta += regress(density, y - theta @ density.columns.t, w)  # undoes the rounding of the first
     batch, size = len(theta), p + len(family.free)
     information, found = np.zeros((batch, size, size)), np.ones(batch, bool)
     if family.free:
-        freedom = w.sum(axis=1) - p * unbiased
+        freedom = w.sum(axis=1) - p
         residual = y - density.predictor(theta)
         variance = np.vecdot(residual * residual, w) / np.maximum(freedom, 1)
         theta = np.column_stack([theta, np.log(np.maximum(variance, 1e-280)) / 2])

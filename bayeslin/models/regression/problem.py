@@ -119,12 +119,12 @@ class Regression(Problem[Sample]):
         """Roughly how long NUTS would take on one core."""
         return nuts_seconds(self.spec, self.solution.posterior, effort)
 
-    def default_method(self, effort: Effort) -> str:
+    def default_method(self, effort: Effort, patience: float = PATIENCE) -> str:
         """NUTS, unless the model's size makes it slow. More draws than usual are no such cause.
 
         The fast engine tests its own weights, and hands back to NUTS if they are poor.
         """
-        return "fast" if min(map(self.nuts_seconds, (effort, FIT))) > PATIENCE else "nuts"
+        return "fast" if min(map(self.nuts_seconds, (effort, FIT))) > patience else "nuts"
 
     def check_draws(self, count: int) -> None:
         """Refuse that many before any is made, if they would not fit in memory."""

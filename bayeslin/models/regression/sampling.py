@@ -166,7 +166,9 @@ def sample_nuts(
         shapes,
     )
     work = posterior.cost * effort.chains * (effort.draws + effort.tune)
-    brief = effort.cores is None and work < _BRIEF and "piece_constant" not in data
+    brief = (
+        (effort.cores is None or effort.seldom) and work < _BRIEF and "piece_constant" not in data
+    )
     build = through_python if brief else natively
     model = compiled((form, brief), lambda: build(pymc_model(spec, posterior, data)), data)
     mild = posterior.cost > 100 * size and not family.free and not posterior.fallback
