@@ -10,6 +10,7 @@ from typing import Self, cast, override
 
 import numpy as np
 
+from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats
 from bayeslin.families import Derivatives
 from bayeslin.families.censored import Censored
@@ -96,3 +97,16 @@ class CensoredPoint(Point):
     @override
     def along(self, direction: Floats) -> Floats:
         return direction @ self.information[..., :-1] @ self.coefficient_covariance
+
+
+def steps(at: Point, gradient: Floats) -> Floats:
+    """The mean square of the move that one event makes in each target, in standard errors.
+
+    Rare events are Poisson counts. A row that is sure to be seen makes no step.
+    """
+    density = at.density
+    own, variance = gradient[..., : density.columns.p], density.family.unit(at.anchor) ** 2
+    response = own @ at.fisher_inverse
+    response /= np.sqrt(np.vecdot(response, own))[..., None]
+    mass = density.w * at.weight * np.fmax(1 / variance - at.weight, 0)
+    return power_sums(density.columns.t, response, [(4, mass)]).sums[0]

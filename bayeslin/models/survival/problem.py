@@ -16,12 +16,13 @@ from bayeslin.models.bound.problem import BoundRegression, Group
 from bayeslin.models.bound.trends import drifting
 from bayeslin.models.problem import Description
 from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.events import compares_groups, step_widening
 from bayeslin.models.regression.matching_surface import Penalised
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.separation import flat_directions
 from bayeslin.models.regression.specification import Specification
 from bayeslin.models.survival.fit import CoxFit, LifetimeFit
-from bayeslin.models.survival.matching import CensoredPoint, CensoredSurface
+from bayeslin.models.survival.matching import CensoredPoint, CensoredSurface, steps
 from bayeslin.models.survival.partial import CoxEstimate
 from bayeslin.models.survival.proportionality import hazard_trends
 from bayeslin.targets import Targets
@@ -49,9 +50,13 @@ class CensoredEstimate(BoundEstimate):
     @numerical
     def least_widening(self, targets: Targets, level: float) -> Floats | float:
         least = super().least_widening(targets, level)
-        if self.penalised and isinstance(at := self.penalised.at, CensoredPoint):
-            return np.maximum(least, at.shortfall[:, None])
-        return least
+        if self.penalised is None:
+            return least
+        at, least = self.penalised.at, least * np.ones((self.sample.size, len(targets)))
+        if (stepped := compares_groups(targets, self.spec.design)).any():
+            gradient = self._gradients(targets, self.peak.mean)[:, stepped]
+            least[:, stepped] = np.fmax(least[:, stepped], step_widening(steps(at, gradient)))
+        return np.maximum(least, at.shortfall[:, None]) if isinstance(at, CensoredPoint) else least
 
 
 @dataclass(frozen=True, eq=False)

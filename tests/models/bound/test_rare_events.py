@@ -41,17 +41,20 @@ def test_events_in_two_clusters_of_eight_show_no_effect(formula, family):
 
 
 @pytest.mark.parametrize("events", [1, 6])
-def test_an_arm_without_events_has_jeffreys_interval_for_two_rates(events):
+def test_an_arm_without_events_widens_jeffreys_interval_for_two_rates(events):
     data = villages([0, events], size=50)
     exposure = data.groupby("t")["time"].sum()
     odds = stats.betaprime.ppf([0.025, 0.975], events + 0.5, 0.5)
     exponential, weibull = (
-        bl.Model("time | event(e) ~ t", data, family=family).intervals()[["lower", "upper"]]
+        bl.Model("time | event(e) ~ t", data, family=family).intervals().loc["t"]
         for family in ("exponential", "weibull")
     )
     expected = np.log(odds * exposure[1] / exposure[0])
-    assert exponential.loc["t"].tolist() == pytest.approx(expected, abs=0.1)
-    assert np.isfinite(weibull.loc["t"]).all()
+    ends, median = exponential[["lower", "upper"]].astype(float), exponential["estimate"]
+    matched = median + (ends - median) / exponential["widened"]
+    assert matched.tolist() == pytest.approx(expected, abs=0.1)
+    assert exponential["widened"] == pytest.approx(1.13, abs=0.01)  # a Poisson count's allowance
+    assert np.isfinite(weibull[["lower", "upper"]].astype(float)).all()
 
 
 def test_many_censored_rows_do_not_shrink_a_time_ratio():
