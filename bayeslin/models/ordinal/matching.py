@@ -51,7 +51,7 @@ class OrdinalMatched(Matched):
     @override
     def table(self, gradient: Floats, limit: float | None = None) -> Floats:
         density = self.surface.density
-        entries = density.columns.n * (density.family.categories + density.columns.p)
+        entries = density.columns.n * (len(density.family.free) + density.columns.p)
         given = self.surface, self.peak, self.found, gradient, self._series
         limit = NEAR_GAUSSIAN if limit is None else limit
         return marginal_table(*given, entries=entries, limit=limit)

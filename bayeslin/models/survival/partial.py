@@ -14,7 +14,6 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import invertible
-from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import Linearised
 from bayeslin.intervals.profiles import Summit, climb
 from bayeslin.intervals.tables import directions, marginal_table
@@ -98,14 +97,14 @@ class CoxEstimate(BoundEstimate):
     @override
     @numerical
     def jackknife(self, targets: Targets) -> Jackknife:
-        found = jackknife(self._linearised(targets, self._at_peak), self._deletion.units)
+        found = self._deletion.jackknife(self._linearised(targets, self._at_peak), adjust=True)
         return replace(found, se=self.robust_se(targets))
 
     @override
     @numerical
     def robust_se(self, targets: Targets) -> Floats:
         fit = self._linearised(targets, self._residuals(self.gaussian))
-        se = jackknife(fit, self._deletion.units, adjust=False).se
+        se = self._deletion.jackknife(fit, adjust=False).se
         return np.where(self.exists(targets), se, np.nan)
 
     @override

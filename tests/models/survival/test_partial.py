@@ -1,5 +1,7 @@
 """Cox's matched posterior and jackknife, against brute force."""
 
+import warnings
+
 import numpy as np
 import pytest
 from bound_data import RIGHT, density_of, model_of, trial
@@ -93,3 +95,13 @@ def test_pairs_cover_a_strong_effect():
         found = bl.Model("time | event(seen) ~ arm | pair", table, family="cox").intervals()
         covered.append(found["lower"].item() < effect < found["upper"].item())
     assert stats.binom.pmf(np.arange(count + 1), count, expit(effect)) @ covered > 0.935
+
+
+def test_rows_that_share_noise_at_each_value_of_a_smooth_widen_the_interval():
+    rng, subject = np.random.default_rng(1), np.arange(320) // 8
+    z, x, frailty = rng.normal(size=(3, 40))[:, subject]
+    x = x + 0.3 * rng.normal(size=320)
+    table = {"z": z, "x": x, "time": rng.exponential(np.exp(frailty)), "seen": subject >= 0}
+    model = bl.Model("time | event(seen) ~ x + s(z)", table, family="cox")
+    with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
+        assert model.intervals().loc["x", "widened"] > 1.3
