@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints, Mask, Precision, numerical
+from bayeslin.arrays import Floats, Mask, Precision, numerical
 from bayeslin.families import Derivatives
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Errors, Jackknife
@@ -14,8 +13,9 @@ from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.newton import Mode, maximise
 from bayeslin.models.regression.density import Density
 from bayeslin.models.regression.events import Pearson, event_widening
-from bayeslin.models.regression.guesses import first_guess, regress
+from bayeslin.models.regression.guesses import first_guess
 from bayeslin.models.regression.jackknife import Deletion
+from bayeslin.models.regression.least_squares import least_squares
 from bayeslin.models.regression.levels import by_levels
 from bayeslin.models.regression.matching import Matched, student_table, tabulated
 from bayeslin.models.regression.matching_counts import surface_around
@@ -111,8 +111,8 @@ class Estimate:
     @cached_property
     def _precision(self) -> Precision:
         """Single, for the rows of a study's well-conditioned fits. The estimates keep double."""
-        plain = self.sample.size > 1 and self._deletion.units.plain_rows and not self._deletion.ties
-        if not plain or self.density.rounded is None or self.separated:
+        plain = self._deletion.units.plain_rows and not self._deletion.ties
+        if not (self.sample.replicated and plain and self.density.rounded) or self.separated:
             return np.float64
         information, variance = (
             np.diagonal(each, axis1=1, axis2=2).max(axis=1)
@@ -280,8 +280,7 @@ class Estimate:
 
 def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: int) -> Estimate:
     """The MLE of each member; the highest of the maxima found from `starts` further points."""
-    replicated = sample.resampled or sample.hint is not None
-    if replicated and not any(smooth.learnt for smooth in spec.smooths):
+    if sample.replicated and not any(smooth.learnt for smooth in spec.smooths):
         space = by_levels(space, spec.design.x)
     density = spec.likelihood(space, sample)
     if density.family.least_squares and density.penalty.flat:
@@ -294,38 +293,3 @@ def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: in
     if len(passed := np.flatnonzero((mode.point != first.point).any(axis=1) & first.found)):
         rivals = np.append(rivals[0], passed), np.vstack([rivals[1], first.point[passed]])
     return Estimate(spec, space, sample, density, mode, find_separation(density, mode), rivals)
-
-
-def least_squares(density: Density) -> Mode:
-    """The maximum of a Gaussian likelihood, but with the variance RSS / (n - p)."""
-    family, y, w, p = density.family, density.y, density.w, density.columns.p
-    theta = regress(density, y, w)
-    theta += regress(density, y - theta @ density.columns.t, w)  # undoes the rounding of the first
-    batch, size = len(theta), p + len(family.free)
-    information, found = np.zeros((batch, size, size)), np.ones(batch, bool)
-    if family.free:
-        freedom = w.sum(axis=1) - p
-        residual = y - density.predictor(theta)
-        variance = np.vecdot(residual * residual, w) / np.maximum(freedom, 1)
-        theta = np.column_stack([theta, np.log(np.maximum(variance, 1e-280)) / 2])
-        information[:, p, p] = 2 * np.maximum(freedom, 1)
-        found &= freedom > 0
-    sigma = family.values(density.scales(theta))[0]
-    normal, covariance = density.columns.normal(w), np.zeros_like(information)
-    np.divide(normal.gram, sigma[..., None] ** 2, out=information[:, :p, :p])
-    np.multiply(normal.inverse, sigma[..., None] ** 2, out=covariance[:, :p, :p])
-    covariance[:, p:, p:] = 1 / information[:, p:, p:]
-    return Solved(theta, information, np.zeros_like(theta), found, covariance)
-
-
-@dataclass(frozen=True, eq=False)
-class Solved(Mode):
-    """Its information is inverted already: once for all the members that share their weights."""
-
-    covariance: Floats
-
-    def take(self, members: Ints | Mask) -> Self:
-        return type(self)(*(part[members] for part in vars(self).values()))
-
-    def gaussian(self) -> Gaussian:
-        return Gaussian(self.point, self.covariance)

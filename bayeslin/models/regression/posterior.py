@@ -13,9 +13,10 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.newton import NEGLIGIBLE, Mode, log_mass, maximise
 from bayeslin.inference.proposal import Piece, Proposal, split
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.estimate import Estimate, Solved
+from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.guesses import first_guess, level_guess
 from bayeslin.models.regression.learnt import learnt_ridges
+from bayeslin.models.regression.least_squares import Solved
 from bayeslin.models.regression.separation import undetermined, with_fallback
 from bayeslin.models.regression.sizes import Layout
 from bayeslin.models.regression.space import ColumnSpace

@@ -85,6 +85,11 @@ class Sample:
         )
 
     @property
+    def replicated(self) -> bool:
+        """Whether a study drew these data sets."""
+        return self.resampled or self.hint is not None
+
+    @property
     def responses(self) -> Responses:
         return Responses(self.y, self.w, self.seen)
 
