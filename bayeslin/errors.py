@@ -1,9 +1,17 @@
 """The package's one error and one warning."""
 
+import contextlib
+import functools
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+
+_NOT_THE_USERS = (
+    str(Path(__file__).parent),
+    *(str(Path(each.__file__).with_suffix("")) for each in (contextlib, functools)),
+)
+"""Decorators put frames of their own between the user's line and the package."""
 
 
 class InputError(ValueError):
@@ -16,7 +24,7 @@ class BayeslinWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `BayeslinWarning` that points at the user's own line."""
-    warnings.warn(message, BayeslinWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warnings.warn(message, BayeslinWarning, skip_file_prefixes=_NOT_THE_USERS)
 
 
 def unknown(kind: str, found: object, known: Iterable[object]) -> InputError:

@@ -14,6 +14,7 @@ from bayeslin.api.fits import Fit, fitted_of
 from bayeslin.api.models import problem_of
 from bayeslin.errors import InputError
 from bayeslin.files import PathLike, replacing
+from bayeslin.inference.waiting import waiting
 from bayeslin.pages import answers, record, terminal
 from bayeslin.results.display import Card, Displayed
 from bayeslin.results.reports import Appendix, Findings, Groups
@@ -50,10 +51,12 @@ class Report(Findings, Displayed):
         model = self.fit.model if self.fit else None
         return offered(model.sieve_diagnostics) if model and model.sizes else None
 
+    @waiting("Writing the report")
     def to_dict(self) -> dict[str, Any]:
         """The findings as strict JSON values: a figure that does not exist is None."""
         return record.of(self, self._appendix)
 
+    @waiting("Writing the report")
     def to_html(self) -> str:
         """One web page that needs no other file and no network."""
         from bayeslin.pages.report import page

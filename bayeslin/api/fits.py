@@ -11,6 +11,7 @@ from bayeslin.arrays import numerical
 from bayeslin.diagnostics.mcmc import Health
 from bayeslin.errors import InputError, warn
 from bayeslin.files import PathLike
+from bayeslin.inference.waiting import waiting
 from bayeslin.models.mixed.fit import MixedFit
 from bayeslin.models.mixed.predictions import GROUPS
 from bayeslin.models.ordinal.fit import OrdinalFit
@@ -44,6 +45,7 @@ class Fit(Displayed):
         """The seed that repeats it."""
         return self._fitted.seed
 
+    @waiting("Summarising")
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By coefficient: the `mean`, the `sd`, and the equal-tailed interval `lower`, `upper`.
 
@@ -75,6 +77,7 @@ class Fit(Displayed):
         """
         return self._flagged(self._fitted.smooth(label, points, checked_level(level)))
 
+    @waiting("Predicting")
     def predict(
         self,
         new_data: Any = None,
@@ -112,11 +115,13 @@ class Fit(Displayed):
         intraclass correlation: their posterior `median`, `lower` and `upper`."""
         return self._mixed.groups(checked_level(level))
 
+    @waiting("Summarising")
     def group_effects(self, level: float = 0.95) -> pd.DataFrame:
         """By factor, term and group, the effect on the link scale: `mean`, `sd`, `lower`, `upper`,
         and the group's `rows`. `bayeslin.plots.group_effects` draws them."""
         return self._mixed.group_effects(checked_level(level))
 
+    @waiting("Predicting")
     def survival(
         self, new_data: Any = None, *, times: Any = None, by: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
@@ -149,6 +154,7 @@ class Fit(Displayed):
             )
         return self._fitted
 
+    @waiting("Predicting")
     def effects(self, columns: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean, by column and change: `mean`, `sd`, `lower`,
         `upper`. Each averages over the fitted rows, which are taken as fixed.
@@ -162,6 +168,7 @@ class Fit(Displayed):
         """
         return self._flagged(self._fitted.effects(columns, checked_level(level)))
 
+    @waiting("Saving")
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which holds the rows used, for `bl.load` and for ArviZ."""
         from bayeslin.archive.fits import write_fit
@@ -177,6 +184,7 @@ class Fit(Displayed):
         return pd.Series(np.nan_to_num(error, posinf=0), list(fits.targets.names), name="mcse")
 
     @property
+    @waiting("Drawing")
     def idata(self) -> "DataTree":
         """The draws, for ArviZ. The fast engine's are independent, and only arranged as chains."""
         return self._fitted.idata
@@ -192,10 +200,12 @@ class Fit(Displayed):
         sampling = about_sampling(self._problem.spec)
         return [*self._problem.doubts(), *sampling, *self._fitted.coverage_doubts]
 
+    @waiting("Drawing")
     def add_log_likelihood(self) -> None:
         """Add to `idata` the group that `az.loo` needs."""
         self.idata["log_likelihood"] = self._fitted.log_likelihood()
 
+    @waiting("Drawing")
     def add_posterior_predictive(self) -> None:
         """Add to `idata` the group that ArviZ's predictive checks need."""
         self.idata["posterior_predictive"] = self._fitted.posterior_predictive()

@@ -68,6 +68,7 @@ class Model(Displayed):
     (23, ['temperature'])
     """
 
+    @waiting("Building the model")
     def __init__(
         self,
         formula: str,
@@ -121,6 +122,7 @@ class Model(Displayed):
         """The number of terms in each smooth."""
         return self._problem.sizes
 
+    @waiting("Building the model")
     def with_data(self, data: Any, **options: Any) -> "Model":
         """The same formula and options on another table, with any `options` replaced."""
         options = dict(self._problem.options) | options
@@ -132,6 +134,7 @@ class Model(Displayed):
                 )
         return Model(self.formula, data, **options)
 
+    @waiting("Finding the intervals")
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """The interval to use. By target: `estimate`, `lower`, `upper`, `widened` and `note`.
 
@@ -147,6 +150,7 @@ class Model(Displayed):
         """
         return interval_table(self._problem, checked_level(level))
 
+    @waiting("Fitting")
     def mle(self) -> Mle:
         """The maximum-likelihood estimate, with model-based and robust standard errors."""
         result = Mle(self._problem.mle(), self._problem.description(fitted=False))
@@ -154,6 +158,7 @@ class Model(Displayed):
             warn(doubt)
         return result
 
+    @waiting("Fitting")
     def uninformative(self) -> pd.DataFrame:
         """The levels of absorbed factors that say nothing about the coefficients, such as a matched
         set with no case: each one's `factor`, `level`, number of `rows`, and the `reason`."""
@@ -161,6 +166,7 @@ class Model(Displayed):
             raise InputError("This model absorbs no effects. Name them after a |, as in y ~ x | g.")
         return self._problem.uninformative()
 
+    @waiting("Finding the bounds")
     def bounds(self, confidence: float = 0.95) -> Bounds:
         """Panov's finite-sample bounds, which hold for a share `confidence` of data sets."""
         solution = self._problem.independent("bounds()")
@@ -174,6 +180,7 @@ class Model(Displayed):
         """
         return centre_of(self._problem.independent("panov_center()"), truth)
 
+    @waiting("Checking")
     def sieve_diagnostics(self) -> SieveDiagnostics:
         """How much bias each smooth's size may leave in each target."""
         solution = self._problem.independent("sieve_diagnostics()")

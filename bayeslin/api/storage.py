@@ -4,8 +4,10 @@ from bayeslin.api.fits import Fit
 from bayeslin.api.models import model_of
 from bayeslin.archive.fits import read_fit
 from bayeslin.files import PathLike
+from bayeslin.inference.waiting import waiting
 
 
+@waiting("Loading")
 def load(path: PathLike) -> Fit:
     """The fit that `fit.save(path)` wrote, in this release or an earlier one. It runs no code.
 

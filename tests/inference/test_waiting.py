@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import bayeslin as bl
 from bayeslin.inference import waiting as module
 from bayeslin.inference.waiting import compiling, unannounced, waiting
 
@@ -88,3 +89,10 @@ def test_a_pipe_and_a_study_get_no_bar(impatient, monkeypatch, capsys):
     with unannounced(), compiling():
         time.sleep(0.1)
     assert capsys.readouterr().err == ""
+
+
+def test_a_warning_from_a_wait_points_at_the_users_line():
+    table = {"x": range(8), "y": [0, 0, 0, 0, 1, 1, 1, 1]}
+    with pytest.warns(bl.BayeslinWarning, match="separated") as caught:
+        bl.Model("y ~ x", table, family="binomial").fit("fast", seed=1).summary()
+    assert {each.filename for each in caught} == {__file__}
