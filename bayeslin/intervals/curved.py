@@ -143,6 +143,6 @@ def _for_curvature(outward: Floats, target: Targets) -> Floats:
     Their geometric mean is close to the exact figure for a length in k dimensions, which never
     needs more than sqrt(k - 1). A radius is shortened only as far as both agree, and by under one.
     """
-    most = np.sqrt(max(np.count_nonzero(target.members[0].weights) - 1, 1))
+    most = np.sqrt(max(int(np.count_nonzero(target.members[0].weights)) - 1, 1))
     longer = np.minimum(np.sqrt(np.maximum(outward, 0).prod(axis=0)), most)
     return longer + np.tanh(np.minimum(outward, 0).max(axis=0))

@@ -38,7 +38,7 @@ def length(vectors: Floats) -> Floats:
 
 def generic_direction(size: int) -> Floats:
     """A unit vector that no symmetry of a design singles out."""
-    direction = np.sqrt(np.arange(2, size + 2)) * (-1) ** np.arange(size)
+    direction = np.sqrt(np.arange(2.0, size + 2)) * (-1.0) ** np.arange(size)
     return direction / length(direction)
 
 

@@ -124,10 +124,10 @@ def _by_tangents(
     for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
         centre = around.mean if centres is None else centres[:, j]
         curve = Curve(located.take([j]), centre, around.root)
+        # While the ellipsoid has the model's shape, no end may claim less noise than the centre.
+        floor = found.widened[:, [j]]
         if len(targets.members[j].reads) > 1:
-            curve, floor = _reshaped(estimates, curve, level), np.zeros(1)
-        else:  # the ellipsoid has the model's shape, so no end may claim less noise than the centre
-            floor = found.widened[:, [j]]
+            curve, floor = _reshaped(estimates, curve, level), np.zeros_like(floor)
         points_of = partial(_points, estimates, level, floor)
         found.points[:, j] = curved_points(curve, found.tangent[:, j], level, points_of)
     return found

@@ -19,7 +19,7 @@ ENOUGH_ROWS = 10
 """With this many degrees of freedom, rows of trials can show their own spread to the jackknife."""
 FEWEST_ROWS = 4
 """With fewer degrees of freedom, a guard against unseen dispersion would make sound data's
-intervals 1.4 to 4 times the model's on average, and would still not make them cover."""
+intervals a fifth to three quarters wider, on average. With four it adds 15%."""
 OVERDISPERSED, _PLAINLY = 0.1, 0.01
 """Pearson's p-values below which dispersion is allowed for, and a few rows are left out whole."""
 _FINE, _ALLOWANCE, _COARSEST = 0.2, 0.5, 0.75
