@@ -5,10 +5,13 @@ Run on an idle machine: python benchmarks/report_speed.py   (needs `pip install 
 Each command runs three times, and its best wall time counts, so compile caches are warm.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
 import time
+
+import bayeslin
 
 FORMULA = "death ~ qsmk + sex + race + age + smokeyrs + wt71"
 BAMBI = f"""
@@ -31,6 +34,7 @@ def wall_seconds(arguments: list[str], folder: str) -> float:
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(bayeslin.__path__[0], quiet=1)  # as pip does for any but a checkout
     with tempfile.TemporaryDirectory() as folder:
         best = {k: min(wall_seconds(v, folder) for _ in range(3)) for k, v in COMMANDS.items()}
     for name, seconds in best.items():

@@ -10,6 +10,7 @@ endpoints and those of full fits to the same data sets, whose own error is about
 """
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -122,6 +123,7 @@ def main():
     parts = ["resample", "error", "nutpie", "report"]
     parser.add_argument("--skip", nargs="+", default=[], choices=parts)
     asked = parser.parse_args()
+    compileall.compile_dir(bl.__path__[0], quiet=1)  # as pip does for any but a checkout
     warnings.simplefilter("ignore", bl.BayeslinWarning)
     peers = json.loads(asked.peers.read_text()) if asked.peers and asked.peers.exists() else {}
     rows = []
