@@ -103,7 +103,7 @@ class Sets(Likelihood):
         sets, w, eta = self.sets, self.w, self.centred(eta)
         p = expit(eta)
         terms = list(self._terms(p, _EXACT, with_rows=True))
-        chance = sum(term.share.real for term in terms)
+        chance = np.sum([term.share.real for term in terms], axis=0)
         shares = [Term(share / chance, q) for share, q in terms]
         mean, variance, gaps = np.zeros_like(p), np.zeros_like(p), []
         for share, q in shares:

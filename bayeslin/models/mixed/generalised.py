@@ -148,7 +148,7 @@ class GeneralisedLikelihood:
         """Of the dense vector from its `first` entry on, by Laplace's approximation."""
 
         def climbed(cases: Cases, dense: Floats, steps: int) -> list[Floats]:
-            def work(some: slice) -> list[Floats]:
+            def work(some: slice) -> list[np.ndarray]:
                 found, going = self._climb(cases.take(some), dense[:, some], ridge, _ROUGH, steps)
                 return [found.mode, going, *found.onwards(first)]
 
@@ -202,7 +202,8 @@ class GeneralisedLikelihood:
         structure, r = self.structure, self.structure.effects
         free, tangent = len(dense) if ridge else r, self.tangent.take(cases.members)
         covariance, dense = structure.grouped.root(cases.entries), dense.copy()
-        taken, before = np.zeros((2, free, dense.shape[1]))
+        taken: Floats = np.zeros((free, dense.shape[1]))
+        before = taken
         for _ in range(steps):
             block = self.block(cases, dense)
             modes = block.modes(tangent, max(tolerance, MODES_FOUND))
@@ -283,7 +284,11 @@ class GeneralisedLikelihood:
             moves = directions.T @ rows
             return np.vecdot(moves * moves, moves * third).T
 
-        shift = np.vecdot(rows, third * (rows**2).sum(axis=1, keepdims=True)).T / 2
+        def shift_from(first: int) -> Floats:
+            """Of the mean, by the spread along the whitened axes from this one on."""
+            return np.vecdot(rows, third * (rows[:, first:] ** 2).sum(axis=1, keepdims=True)).T / 2
+
+        shift = shift_from(0)
         z = _antithetic(half)
         log = self._log_weights(cases, found, tangent, z, shift[:, None], ridge)
         top = log.max(axis=0)
@@ -302,14 +307,16 @@ class GeneralisedLikelihood:
         second, cube = second * pairs / (pairs - 1), cube + trust * skewness
         # Cornish and Fisher's coefficients at 1.96 carry each moment's noise to an endpoint.
         noise = (terms[0] + 0.47 * terms[2]).var(axis=0) + 0.96 * terms[1].var(axis=0)
-        moved = np.einsum("dqm,dm->qm", loadings, shift)
+        # The effects' share of the shift belongs to the likelihood, which no prior should undo.
+        flat = shift_from(structure.effects) if structure.effects else shift
+        moved, by_prior = (np.einsum("dqm,dm->qm", loadings, each) for each in (shift, flat))
         return Corrections(
             top + np.log(mass),
             moved + first,
             1 + second - first**2,
             cube - 3 * first * second + 2 * first**3,
             noise / (pairs - 1),
-            trust * (skewness / 2 - 2 * moved),
+            trust * (skewness / 2 - 2 * by_prior),
         )
 
 

@@ -134,8 +134,7 @@ def _at(
         log_weights = log_weights + np.nan_to_num(own.log_mass.reshape(shape), nan=-np.inf)
         mean, third = mean + unit * own.mean, third + unit**3 * own.third
         variance, noise = variance + unit**2 * (own.second - 1), unit**2 * own.noise
-        if not density.batch.structure.effects:
-            move = unit * np.clip(own.matching, -_LARGEST_MOVE, _LARGEST_MOVE)
+        move = unit * np.clip(own.matching, -_LARGEST_MOVE, _LARGEST_MOVE)
     weights = softmax(log_weights, axis=1)
 
     def shaped(values: Floats, blank: float = 0.0) -> Floats:

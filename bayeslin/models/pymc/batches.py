@@ -126,7 +126,7 @@ def plain_modes(densities: Densities, starts: Floats, likely: int) -> list[list[
             elif not _harmless(peak, next(iter(modes))):
                 modes.clear()
         pending = np.array([bool(found[member]) for member in owner])
-        pending &= ~_take(peaks, np.searchsorted(members, owner)).holds(ends, graph)
+        pending &= ~_take(peaks, np.asarray(np.searchsorted(members, owner))).holds(ends, graph)
         pending[lead] = False
         owner, start, ends = owner[pending], start[pending], ends[pending]
     return [sorted(modes, key=modes.__getitem__) for modes in found]

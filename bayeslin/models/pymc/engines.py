@@ -81,7 +81,7 @@ class PymcEstimates(Estimates, Posteriors):
         data = [search.density.data for search in self.searches]
         densities = Densities(self.searches[0].density.functions, data, modes[0][0].gaussian.root)
         out = quick_marginals(densities, modes, targets, rngs, effort)
-        left = [i for i in np.flatnonzero(np.isnan(out.mean[:, 0])) if len(modes[i]) == 1]
+        left = [i for i in np.flatnonzero(np.isnan(out.mean[:, 0])).tolist() if len(modes[i]) == 1]
         for at, spine in spines(densities.take(np.array(left, int)), [modes[i][0] for i in left]):
             if found := by_weights([spine], np.ones(1), targets, rngs[left[at]], effort):
                 out.put(np.array([left[at]]), found)

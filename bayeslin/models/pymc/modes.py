@@ -149,7 +149,7 @@ class _Invertible(LogDensity):
 
     def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         hessian = self.density.differenced_hessian(theta[0])
-        information = -(hessian + hessian.T)[None] / 2
+        information: Floats = -(hessian + hessian.T)[None] / 2
         if not (np.isfinite(information).all() and spectrum(information[0])[1][0] > _WELL_CURVED):
             information = self.density.information(theta)
         if np.isfinite(information).all():

@@ -69,7 +69,7 @@ def quick_marginals(
 
     each = densities.take(owner)
     light = np.logical_and.reduceat(each.light_tailed(points, roots), firsts)
-    streams, rows = [rngs[member] for member in owner], np.flatnonzero(light[owner])
+    streams, rows = [rngs[member] for member in owner.tolist()], np.flatnonzero(light[owner])
     start = _variational(each, points, roots)
     # The modes' errors are independent, and each has only a share of the mass.
     tolerance = _MARGIN * effort.tolerance * np.sqrt(np.minimum(counts, 2))[owner]
@@ -115,7 +115,7 @@ def _integrated(
         ]
         if earlier:
             drawn = [np.concatenate(pair, axis=2) for pair in zip(earlier, drawn, strict=True)]
-        found = _standardised(loadings[rows] / sd[rows, :, None], *drawn, targets.linear)
+        found = _standardised(loadings[rows] / sd[rows, :, None], targets.linear, *drawn)
         weights, reference = _normalised(drawn[1]), _normalised(drawn[2])
         done = np.sqrt((found.error**2).mean(axis=1)) <= tolerance[rows]
         for at in np.flatnonzero(done & (weights.max(axis=1) > _HEAVIER * reference.max(axis=1))):
@@ -177,7 +177,7 @@ def _student(points: Ints) -> tuple[Floats, Floats]:
 
 
 def _standardised(
-    directions: Floats, values: Floats, log_weights: Floats, log_reference: Floats, linear: bool
+    directions: Floats, linear: bool, values: Floats, log_weights: Floats, log_reference: Floats
 ) -> Marginals:
     """From (member, set, point, target) values.
 

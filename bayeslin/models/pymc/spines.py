@@ -82,7 +82,7 @@ def spines(densities: Densities, modes: Sequence[Peak]) -> Iterator[tuple[int, S
     axes = np.array(bounded)[covariance[:, bounded, bounded].argmax(axis=1)]
     for axis in np.unique(axes).tolist():
         members = np.flatnonzero(axes == axis)
-        start = np.array([modes[i].point for i in members])
+        start = np.array([modes[i].point for i in members.tolist()])
         traces = _traced(_Held(densities.take(members), axis), start, covariance[members, axis])
         for member, trace in zip(members.tolist(), traces, strict=True):
             if trace:
@@ -147,7 +147,7 @@ def _spine(densities: Densities, mode: Peak, axis: int, trace: Sequence[Peak]) -
     marginal = log_mass(np.array([node.height for node in trace]), information)
     inside = np.flatnonzero(marginal > marginal.max() - _DEPTH)
     ends = along[np.clip([inside[0] - 1, inside[-1] + 1], 0, len(along) - 1)]
-    edges = np.linspace(*ends, _CELLS + 1)
+    edges = np.linspace(ends[0], ends[1], _CELLS + 1)
     middles = (edges[1:] + edges[:-1]) / 2
     # Straight lines keep a root's diagonal positive, and cannot overshoot a steep marginal.
     roots = make_interp_spline(along, cholesky(np.linalg.inv(information)), k=1)(middles)

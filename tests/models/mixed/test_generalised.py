@@ -205,3 +205,16 @@ def test_climbs_settle_where_groups_vary_far_more_than_their_rows_can_show(monke
     data = {"site": pair // 4, "pair": pair, "x": x, "y": rng.binomial(1, special.expit(eta))}
     bl.Model("y ~ x + (1 | site / pair)", data, family="binomial", target="x").intervals()
     assert unsettled and np.mean(unsettled) < 0.02
+
+
+def test_a_second_factor_with_no_spread_leaves_the_matched_estimate_alone():
+    rng, (person, item) = np.random.default_rng(1), np.divmod(np.arange(60), 4)
+    x = rng.normal(size=60)
+    y = rng.binomial(1, special.expit(1.5 * x + rng.normal(size=15)[person]))
+    data, options = {"p": person, "i": item, "x": x, "y": y}, {"family": "binomial", "target": "x"}
+    one = bl.Model("y ~ x + (1 | p)", data, **options)
+    still = {"sd(Intercept | i)": bl.priors.HalfNormal(0.05)}
+    two = bl.Model("y ~ x + (1 | p) + (1 | i)", data, prior=still, **options)
+    matched, flat = one.intervals().loc["x", "estimate"], one.fit("fast", seed=1).summary().loc["x"]
+    assert flat["mean"] - matched > 0.2 * flat["sd"]
+    assert two.intervals().loc["x", "estimate"] == pytest.approx(matched, abs=0.05 * flat["sd"])
