@@ -162,16 +162,18 @@ cdef inline void gram(
 cdef inline void forms(
     Job *job, Py_ssize_t member, vector *t, vector *out, vector *work, Py_ssize_t size
 ) noexcept nogil:
-    """x' matrix x, from its lower triangle and the tiles on its diagonal."""
-    cdef Py_ssize_t p = job.p, first = 0, rows, r, i, j
+    """x' matrix x, with the upper triangle folded onto the lower one. An ill-conditioned inverse
+    is not quite symmetric, and its errors cancel only in that sum."""
+    cdef vector *matrix = <vector *> job.directions
+    cdef Py_ssize_t p = job.p, first = 0, rows, r, i, j, below, above
     cdef vector *by = work + 3 * TALL * size
     memset(out, 0, size * sizeof(vector))
     while first < p:
         rows = min(<Py_ssize_t> TALL, p - first)
         for r in range(rows):
             for j in range(first + rows):
-                i = (member * p + first + r) * p + j
-                SET_LANE(by, j * TALL + r, LANE(<vector *> job.directions, i) * (1 + (j < first)))
+                below, above = (member * p + first + r) * p + j, (member * p + j) * p + first + r
+                SET_LANE(by, j * TALL + r, LANE(matrix, below) + (j < first) * LANE(matrix, above))
         combine[vector](work, by, t, first + rows, size)
         for r in range(rows):
             for i in range(size):
@@ -315,7 +317,7 @@ def fill_forms(
     real[:, ::1] out not None,
     int bits=512,
 ):
-    """x' C x, for each column x of `t` and each symmetric C."""
+    """x' C x, for each column x of `t` and each C."""
     cdef Job job = started(FORMS, t, matrices.shape[0])
     job.directions, job.sums = &matrices[0, 0, 0], <double *> &out[0, 0]
     fitting = out.shape[0] == job.batch and out.shape[1] == job.n

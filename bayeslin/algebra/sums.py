@@ -30,7 +30,7 @@ def grams(t: Floats, w: Floats) -> Floats:
 
 
 def forms(t: Floats, matrices: Floats) -> Floats:
-    """x' C x for each symmetric C and each row x. `t` may have a leading axis over members."""
+    """x' C x for each C and each row x. `t` may have a leading axis over members."""
     out = np.zeros((len(matrices), t.shape[-1]), t.dtype)
     if out.size and t.size:
         _sums.fill_forms(_like(t, t.reshape(-1, *t.shape[-2:])), _like(t, matrices), out)

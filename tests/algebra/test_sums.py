@@ -29,7 +29,8 @@ def test_grams_and_forms(batch, p, n, q, dtype):
     t, w = rng.normal(size=(p, n)), rng.normal(size=(batch, n))
     expected = (t * w[:, None]) @ t.T
     close(grams(t.astype(dtype), w), expected, dtype)
-    close(forms(t.astype(dtype), expected), ((expected @ t) * t).sum(axis=1), dtype)
+    matrices = rng.normal(size=expected.shape)
+    close(forms(t.astype(dtype), matrices), ((matrices @ t) * t).sum(axis=1), dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -42,7 +42,7 @@ class LevelledColumns(Columns):
         values = self._values.astype(covariance.dtype)
         out = np.diagonal(covariance, axis1=1, axis2=2).take(codes, axis=1) * values
         for j, column in enumerate(self._rest.like(covariance), k):
-            out += covariance[:, j].take(codes, axis=1) * (2 * column)
+            out += (covariance[:, j] + covariance[..., j]).take(codes, axis=1) * column
         return out * values + self._rest.variances(covariance[:, k:, k:])
 
 

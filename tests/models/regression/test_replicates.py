@@ -66,3 +66,15 @@ def test_many_levels(formula, family, truth):
     model = bl.Model(formula, table(family), family=family, target="x")
     assert isinstance(first_estimate(model, truth).space.columns, LevelledColumns)
     assert_as_refitted(model, truth)
+
+
+def test_levels_with_no_events_leave_the_robust_error_alone():
+    data = table("poisson", rows=450, mean=-1.5)
+    data["y"] *= (data["g"] % 7 != 3) * (1 + 3 * (data["x"] > 1))
+    informative = data[data.groupby("g")["y"].transform("sum") > 0]
+    whole, part = (
+        bl.Model("y ~ x + C(g)", each, family="poisson", target="x").mle().summary().loc["x"]
+        for each in (data, informative)
+    )
+    assert part["robust_se"] > 1.2 * part["se"]
+    np.testing.assert_allclose(whole, part, 1e-3)
