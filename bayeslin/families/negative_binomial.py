@@ -92,16 +92,19 @@ _STEPS_PER_CALL = 5
 
 
 def _log_rising(y: Floats, w: Floats, shape: Floats) -> Floats:
-    """The weighted sum over rows of log Gamma(y + shape) - log Gamma(shape)."""
+    """The weighted sum over rows of log Gamma(y + shape) - log Gamma(shape) - log y!.
+
+    Without that last constant, huge counts would make a sum so large that rounding hid its slope.
+    """
     size = int(y.max()) + 1
     if size >= _STEPS_PER_CALL * y.shape[-1]:
-        return np.vecdot(_rise(_log_gamma, y, shape), w)
+        return np.vecdot(_rise(_log_gamma, y, shape) - _log_gamma(y.astype(float) + 1), w)
     # Many draws share each response, so its rows are first summed by count.
     y, w = np.broadcast_arrays(y, w)
     starts = np.arange(0, y.size // y.shape[-1] * size, size).reshape(*y.shape[:-1], 1)
     totals = np.bincount((starts + y.astype(np.intp)).ravel(), w.ravel(), starts.size * size)
     above = totals.reshape(*y.shape[:-1], size)[..., :0:-1].cumsum(axis=-1)[..., ::-1]
-    return np.vecdot(np.log(np.arange(size - 1) + shape), above)
+    return np.vecdot(np.log((np.arange(size - 1) + shape) / np.arange(1, size)), above)
 
 
 def _rise(function: Callable[[Floats], Floats], y: Floats, shape: Floats) -> Floats:

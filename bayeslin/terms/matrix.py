@@ -49,9 +49,23 @@ class ModelMatrix:
         return (*self.design.names, *terms)
 
     @cached_property
+    def between(self) -> tuple[bool, ...]:
+        """Whether each smooth's variable is the same throughout each named cluster."""
+        if (clusters := self.design.clusters) is None:
+            return (False,) * len(self.smooths)
+        first = np.unique(clusters, return_index=True)[1][clusters]
+        return tuple(bool((z.values == z.values[first]).all()) for z in self.design.smooths)
+
+    @cached_property
     def runs(self) -> tuple[Runs, ...]:
-        """Of each smooth's variable and then, if there are several, of all together."""
-        single = [Runs(term.values) for term in self.design.smooths]
+        """Of each smooth's variable and then, if there are several, of all together.
+
+        The clusters stand in for a variable that varies only `between` them.
+        """
+        clusters, pairs = self.design.clusters, zip(self.design.smooths, self.between, strict=True)
+        single = [
+            Runs(clusters if whole and clusters is not None else z.values) for z, whole in pairs
+        ]
         if len(single) < 2:
             return tuple(single)
         return *single, reduce(lambda a, b: Runs(a.codes * len(b) + b.codes), single)

@@ -11,7 +11,7 @@ from bayeslin.inference.newton import maximise
 from bayeslin.models.regression.guesses import first_guess, regress
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.specification import Specification
-from bayeslin.models.regression.ties import SUSPECT, Ties
+from bayeslin.models.regression.ties import PER_TERM, SUSPECT, Ties
 
 JITTER = 1e-11
 """Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
@@ -64,7 +64,17 @@ class Nested:
 def held_sizes(spec: Specification) -> list[int]:
     """The sizes at which smooths wait while another is being sized."""
     moderate = int(np.clip(spec.budget // (2 * len(spec.smooths)), 1, 10))
-    return [s.size if isinstance(s.size, int) else min(moderate, s.cap) for s in spec.smooths]
+    pairs = zip(spec.smooths, caps(spec), strict=True)
+    return [s.size if isinstance(s.size, int) else min(moderate, cap) for s, cap in pairs]
+
+
+def caps(spec: Specification) -> list[int]:
+    """The most terms that a rule may choose. Smooths that vary only between clusters must leave
+    most of them spare, or they would swallow a treatment and the noise that judges it."""
+    between = spec.matrix.between
+    share = max(spec.n_clusters // (PER_TERM * max(sum(between), 1)), 1)
+    pairs = zip(spec.smooths, between, strict=True)
+    return [min(smooth.cap, share) if whole else smooth.cap for smooth, whole in pairs]
 
 
 def index_of(spec: Specification, sizes: list[int] | tuple[int, ...]) -> Ints:

@@ -12,6 +12,7 @@ from bayeslin.inference.gaussian import cholesky
 from bayeslin.models.regression.nested import (
     JITTER,
     Nested,
+    caps,
     held_sizes,
     index_of,
     linearise,
@@ -114,8 +115,8 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
         sample = replace(sample, frequency=(sample.frequency > 0) * spec.sample.frequency)
     held = held_sizes(spec)
     working = linearise(spec, sample, held)
-    for which, smooth in enumerate(spec.smooths):
-        top = max(smooth.cap, held[which])
+    for which, (smooth, cap) in enumerate(zip(spec.smooths, caps(spec), strict=True)):
+        top = max(cap, held[which])
         fits = nested_fits(spec, working, held, which, top)
         if sample is spec.sample:
             largest = smooth.size if isinstance(smooth.size, int) else top
@@ -124,8 +125,8 @@ def choose_sizes(spec: Specification, sample: Sample) -> Sizing:
             sizes[:, which] = smooth.size
         else:
             wanted = size_by(smooth.size, spec, fits, working.rows)
-            sizes[:, which] = np.minimum(wanted, smooth.cap)
-            capped[:, which] = (wanted > smooth.cap) & (not smooth.saturated)
+            sizes[:, which] = np.minimum(wanted, cap)
+            capped[:, which] = (wanted > cap) & (cap < smooth.cap or not smooth.saturated)
         if smooth.learnt and not smooth.prior.endswith("_all"):
             unshrunk[:, which] = 2 * _for_targets(spec, fits, np.ones(1))
     free = np.array([isinstance(smooth.size, str) for smooth in spec.smooths])
@@ -140,8 +141,8 @@ def overdispersion(spec: Specification) -> float:
         return 1.0
     held = held_sizes(spec)
     working, largest = linearise(spec, spec.sample, held), 1.0
-    for which, smooth in enumerate(spec.smooths):
-        fits = nested_fits(spec, working, held, which, max(smooth.cap, held[which]))
+    for which, cap in enumerate(caps(spec)):
+        fits = nested_fits(spec, working, held, which, max(cap, held[which]))
         unmodelled = 1 if spec.family.parameters else fits.dispersion[0]
         largest = max(largest, float(unmodelled * fits.shared[0]))
     return largest

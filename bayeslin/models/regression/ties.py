@@ -19,7 +19,7 @@ from bayeslin.terms.matrix import Runs
 
 _TIED, _FEWEST = 0.75, 20
 """Ties are looked into if at most this share of z's values are distinct, and at least this many."""
-_PER_TERM, _SPARE = 3, 3
+PER_TERM, _SPARE = 3, 3
 """Ties for each term of the fit at which their noise is measured, and the fewest degrees of freedom
 between them that say anything of it."""
 SUSPECT, CLEAR = 2.0, 3.0
@@ -53,7 +53,7 @@ class Ties:
     def judged_at(self, w: Floats) -> Ints:
         """By member, the number of terms at which `noise` is measured. With more, the smooths
         would pass through the heaviest ties, and hide what they share."""
-        return np.minimum(np.count_nonzero(self.runs.sums(w), axis=1) // _PER_TERM, self.terms)
+        return np.minimum(np.count_nonzero(self.runs.sums(w), axis=1) // PER_TERM, self.terms)
 
     def noise(
         self, residual: Floats, w: Floats, freedom: Floats, size: Ints, leverage: Floats

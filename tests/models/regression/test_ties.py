@@ -91,3 +91,12 @@ def test_subjects_that_only_two_variables_tell_apart():
     assert any("one value of z and u share noise" in each for each in model._problem.doubts())
     mine, theirs = (each.intervals().eval("upper - lower").item() for each in (model, named))
     assert mine == pytest.approx(theirs, rel=0.15)
+
+
+@pytest.mark.parametrize("subjects", [14, 80])
+def test_named_clusters_size_a_smooth_that_varies_only_between_them(subjects):
+    """Whole years of age tie some subjects, which hides what each one's visits share."""
+    tables = (visits(seed, subjects).eval("z = floor(60 * z)") for seed in range(9))
+    models = [model_of(table, cluster="subject") for table in tables]
+    assert np.median([each.sizes["s(z)"] for each in models]) <= min(10, subjects / 3)
+    assert all(np.isfinite(each.intervals()["lower"].item()) for each in models)
