@@ -85,7 +85,11 @@ class Marginals:
             mine[members] = theirs
 
     def quantile(self, probability: float) -> Floats:
-        return self.table @ _interpolator(probability)
+        weights, above = _interpolator(probability)
+        found = self.table @ weights
+        if 0 < above < len(SCORES):  # the polynomial rings beside a jump between two modes
+            return np.clip(found, self.table[..., above - 1], self.table[..., above])
+        return found
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         """The equal-tailed credible interval."""
@@ -131,12 +135,13 @@ def cornish_fisher(skewness: Floats, kurtosis: Floats, z: Floats) -> Floats:
 
 
 @cache
-def _interpolator(probability: float) -> Floats:
-    """Lagrange weights on the six nearest entries of a table."""
+def _interpolator(probability: float) -> tuple[Floats, int]:
+    """Lagrange weights on the six nearest entries of a table, and the first entry above."""
     score = ndtri(probability)
-    first = int(np.clip(np.searchsorted(SCORES, score) - 3, 0, len(SCORES) - 6))
+    above = int(np.searchsorted(SCORES, score))
+    first = int(np.clip(above - 3, 0, len(SCORES) - 6))
     weights = np.zeros(len(SCORES))
     for i in range(first, first + 6):
         others = np.delete(SCORES[first : first + 6], i - first)
         weights[i] = np.prod((score - others) / (SCORES[i] - others))
-    return weights
+    return weights, above

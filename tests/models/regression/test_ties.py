@@ -87,7 +87,8 @@ def test_subjects_that_only_two_variables_tell_apart():
     """Neither has enough values to be looked into alone."""
     table = visits(4, 60).assign(z=lambda rows: (rows["z"] * 15).round(), u=np.arange(240) // 16)
     model = bl.Model("y ~ x + s(z) + s(u)", table)
-    named = bl.Model("y ~ x + s(z) + s(u)", table, cluster="subject")
+    sized = "y ~ x + s(z, size={}) + s(u, size={})".format(*model.sizes.values())
+    named = bl.Model(sized, table, cluster="subject")
     assert any("one value of z and u share noise" in each for each in model._problem.doubts())
     mine, theirs = (each.intervals().eval("upper - lower").item() for each in (model, named))
     assert mine == pytest.approx(theirs, rel=0.15)
