@@ -18,6 +18,9 @@ from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.ties import Ties
 
+_LAG = 1e-5
+"""The information is from before Newton's last step, so leverages by it are only this exact."""
+
 
 @dataclass(frozen=True, eq=False)
 class Deletion:
@@ -89,6 +92,7 @@ class Deletion:
         """The error alone, by rows, with the leverages of the observed information."""
         p, weight = density.columns.p, np.maximum(rows.information[0, 0], 0)
         fit = self._linearised(density, rows, weight, covariance[:, :p, :p], gradient)
+        spread = np.where(fit.weight * spread > 1 - _LAG, np.inf, spread)  # it leaves no residual
         return self.jackknife(replace(fit, direction=gradient @ covariance, spread=spread), False)
 
     def of_trials(self, point: Point, gradient: Floats, whole: Mask) -> Jackknife:

@@ -32,7 +32,7 @@ def pooled_widening(fit: Linearised, each: Floats, clusters: Ints | None, level:
     """
     by_unit = _summing(clusters)
     exposure = np.sqrt(fit.weight * each)  # how far a shift that all its trials share moves a row
-    variance = by_unit(fit.weight) + 1e-300
+    variance = by_unit(fit.weight) + np.finfo(fit.weight.dtype).tiny
     sizes = by_unit(exposure) ** 2 / variance
     copies = np.ones_like(sizes) * (1 if fit.copies is None else fit.copies)
     if clusters is None and fit.spread is not None:
