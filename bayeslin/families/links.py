@@ -118,8 +118,8 @@ class Logit(Link):
         return expit(eta)
 
     def slope(self, eta: Floats) -> Floats:
-        mu = expit(eta)
-        return mu * (1 - mu)
+        rarer = expit(-np.abs(eta))  # the other chance may round to one
+        return rarer * (1 - rarer)
 
     def curvature(self, eta: Floats) -> Floats:
         return -np.tanh(eta / 2)

@@ -79,6 +79,9 @@ class Deletion:
     def pooled(self, point: Point, gradient: Floats, level: float) -> Floats:
         """The least widening that the dispersion of all the units calls for."""
         fit = self._expected(point, gradient, point.covariance)
+        # `point.weight` can round to zero as a chance nears one, and that row would drop out.
+        weight = point.density.family.expected_information(point.eta, point.anchor)
+        fit = replace(fit, weight=weight * self.each.astype(weight.dtype))
         return pooled_widening(fit, self.each, self.design.clusters, level)
 
     def observed(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin.api.models import problem_of
@@ -31,3 +32,17 @@ def test_a_row_of_no_weight_leaves_the_pooled_floor_standing(dtype):
 
     assert floor(np.append(np.ones(20), 0)) == pytest.approx(floor(np.ones(20)), rel=1e-5)
     assert floor(np.ones(20)) > 3
+
+
+def test_rows_that_are_all_but_certain_count_alike_at_either_end():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.append(rng.normal(size=40), [20, 21, 22, 23]), "n": 20})
+    table["y"] = rng.binomial(20, expit(table.x + 0.7 * rng.normal(size=44)))
+
+    def widths(table):
+        model = bl.Model("y | trials(n) ~ x", table, family="binomial")
+        options = {"replicates": 32, "seed": 1, "n_jobs": 1, "progress": False}
+        rows = bl.coverage(model, truth="resample", **options).replicates
+        return (rows.upper - rows.lower)[rows.interval == "recommended"]
+
+    np.testing.assert_allclose(widths(table), widths(table.assign(y=20 - table.y)), rtol=1e-3)
