@@ -27,6 +27,8 @@ _LOOSE = 2e-3
 _SLIGHT = 0.01
 """Rows that leave no residual may hold this share of a target's variance, as one far out in z does
 of a centred curve. The adjustment counts them as typical. Clusters get no such allowance."""
+_ROUNDINGS = 2000
+"""A leverage within this many roundings of one is one. That matters in single precision."""
 _STEADIER = 0.5
 """How much a binary trial's squared residual varies, against a Gaussian's: exactly so at a chance
 of 0.28. With one, binary data overcover; with zero, a wrong mean is covered too seldom."""
@@ -59,7 +61,8 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
     """Each sum is over a power of the rows' moves, `fit.response @ fit.t`."""
     leverage = fit.weight * (forms(fit.t, fit.covariance) if fit.spread is None else fit.spread)
     copies: Floats = np.ones(1, leverage.dtype) if fit.copies is None else fit.copies
-    counted = (copies > 0) & (leverage < 1 - SINGULAR)
+    slack = max(SINGULAR, _ROUNDINGS * float(np.finfo(leverage.dtype).eps))
+    counted = (copies > 0) & (leverage < 1 - slack)
     inflation = np.where(counted, 1 / (1 - leverage), 0)
     share, whole = copies * inflation**2, copies * fit.weight
     terms = [(2, share * fit.score**2)]

@@ -16,7 +16,6 @@ from bayeslin.models.regression.events import Pearson, event_widening
 from bayeslin.models.regression.guesses import first_guess
 from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.least_squares import least_squares
-from bayeslin.models.regression.levels import by_levels
 from bayeslin.models.regression.matching import Matched, student_table, tabulated
 from bayeslin.models.regression.matching_counts import surface_around
 from bayeslin.models.regression.matching_surface import Penalised, Point
@@ -280,8 +279,6 @@ class Estimate:
 
 def estimate(spec: Specification, space: ColumnSpace, sample: Sample, starts: int) -> Estimate:
     """The MLE of each member; the highest of the maxima found from `starts` further points."""
-    if sample.replicated and not any(smooth.learnt for smooth in spec.smooths):
-        space = by_levels(space, spec.design.x)
     density = spec.likelihood(space, sample)
     if density.family.least_squares and density.penalty.flat:
         mode = least_squares(density)

@@ -15,6 +15,7 @@ from bayeslin.inference.interfaces import Errors
 from bayeslin.models.regression.engines import RegressionEstimates
 from bayeslin.models.regression.estimate import Estimate, estimate
 from bayeslin.models.regression.exact import exact_draws, is_exact
+from bayeslin.models.regression.levels import by_levels
 from bayeslin.models.regression.posterior import Posterior
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sizes import Layout, Sizing, layouts
@@ -27,6 +28,8 @@ def estimates(
     """Groups of members that share their columns, each with its MLE."""
     for layout, members in layouts(spec, sample, sizing).items():
         space = spec.space(layout.index(spec))
+        if sample.replicated and not any(smooth.learnt for smooth in spec.smooths):
+            space = by_levels(space, spec.design.x)
         found = estimate(spec, space, sample.take(members), effort.starts)
         yield members, RegressionEstimates(found, layout)
 
