@@ -10,7 +10,7 @@ from typing import Self, cast, override
 
 import numpy as np
 
-from bayeslin.arrays import Floats, numerical
+from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.families.ordinal import Ordinal
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.profiles import climb
@@ -27,7 +27,7 @@ from bayeslin.models.ordinal.separation import separations
 from bayeslin.models.ordinal.surface import Cuts, OrdinalSurface
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.estimate import Estimate
-from bayeslin.models.regression.events import compares_groups, step_widening
+from bayeslin.models.regression.events import step_widening
 from bayeslin.models.regression.guesses import first_guess
 from bayeslin.models.regression.jackknife import Deletion
 from bayeslin.models.regression.matching import Matched
@@ -92,12 +92,13 @@ class OrdinalEstimate(BoundEstimate):
     @numerical
     def least_widening(self, targets: Targets, level: float) -> Floats | float:
         """A few rows outside the commonest category move an estimate in steps, as events do."""
-        least = super().least_widening(targets, level) * np.ones((self.sample.size, len(targets)))
-        if (stepped := compares_groups(targets, self.spec.design)).any():
-            gradient = self._gradients(targets, self.peak.mean)[:, stepped]
-            steps = self.penalised.cuts.steps(directions(self.peak, gradient))
-            least[:, stepped] = np.fmax(least[:, stepped], step_widening(steps))
-        return least
+
+        def steps(which: Mask) -> Floats:
+            gradient = self._gradients(targets, self.peak.mean)[:, which]
+            return self.penalised.cuts.steps(directions(self.peak, gradient))
+
+        least = step_widening(targets, self.spec.design, steps)
+        return np.fmax(super().least_widening(targets, level), least)
 
     @override
     def _adjusted(self, gradients: Floats, deletion: Deletion) -> Jackknife:

@@ -65,14 +65,28 @@ def event_widening(
     level: float,
 ) -> Floats:
     """By member and target, at the penalised fit, where the targets have this `gradient`."""
-    least = np.ones((len(point.theta), len(targets)))
-    if (stepped := compares_groups(targets, deletion.design)).any():
-        least[:, stepped] = _for_steps(point, gradient[:, stepped])
+    least = step_widening(
+        targets, deletion.design, lambda which: _event_steps(point, gradient[:, which])
+    ) * np.ones((len(point.theta), 1))
     if deletion.design.clusters is not None:
         return np.fmax(least, deletion.pooled(point, gradient, level))
     if deletion.units.binary or not (wanted := pearson.pooled).any():
         return least
     return np.fmax(least, deletion.pooled(point, gradient, level) * wanted[:, None])
+
+
+def step_widening(targets: Targets, design: Design, steps: Callable[[Mask], Floats]) -> Floats:
+    """The matching prior treats an estimate as continuous, but a few events move it in steps.
+
+    Coverage then saws about its level as the truth varies, and this lifts the troughs. `steps`
+    gives, for the targets marked, the mean square of one event's move, in standard errors.
+    """
+    if not (stepped := compares_groups(targets, design)).any():
+        return np.ones((1, len(targets)))
+    squares = np.fmax(steps(stepped), _FINE).clip(max=_COARSEST)
+    out = np.ones((len(squares), len(targets)))
+    out[:, stepped] = np.sqrt(1 + _ALLOWANCE * (squares - _FINE))
+    return out
 
 
 def compares_groups(targets: Targets, design: Design) -> Mask:
@@ -86,22 +100,19 @@ def compares_groups(targets: Targets, design: Design) -> Mask:
     return np.asarray(reads @ groups | (reads.any(axis=1) & ~(reads @ measures)))
 
 
-def _for_steps(point: Point, gradient: Floats) -> Floats:
-    """The matching prior treats the estimate as continuous, but a few events move it in steps.
+def row_steps(point: Point, gradient: Floats, t: Floats, mass: Floats) -> Floats:
+    """The mean square of the move that one event makes in each target, in standard errors.
 
-    Coverage then saws about its level as the truth varies, and this lifts the troughs.
+    `mass` is each row's information, times the squared jump that an event makes in its score. The
+    sum has the precision of the columns `t`.
     """
-    density, columns, weight = point.density, point.density.columns, point.weight
-    own = gradient[..., : columns.p]
+    own = gradient[..., : len(t)]
     response = own @ point.fisher_inverse
     response /= np.sqrt(np.vecdot(response, own))[..., None]
-    # How far one event moves its row's score, squared.
+    return power_sums(t, response, [(4, mass)]).sums[0]
+
+
+def _event_steps(point: Point, gradient: Floats) -> Floats:
+    density, weight = point.density, point.weight
     jump = 1.0 if point.canonical else (weight / density.family.link.slope(point.eta)) ** 2
-    terms = [(4, np.nan_to_num(jump * weight * density.w))]
-    steps = power_sums(columns.t32, response, terms).sums[0].astype(float)
-    return step_widening(steps)
-
-
-def step_widening(steps: Floats) -> Floats:
-    """For estimates that one event moves by the root of `steps` standard errors."""
-    return np.sqrt(1 + _ALLOWANCE * (np.fmax(steps, _FINE).clip(max=_COARSEST) - _FINE))
+    return row_steps(point, gradient, density.columns.t32, np.nan_to_num(jump * weight * density.w))

@@ -10,12 +10,12 @@ from typing import Self, cast, override
 
 import numpy as np
 
-from bayeslin.algebra.sums import power_sums
 from bayeslin.arrays import Floats
 from bayeslin.families import Derivatives
 from bayeslin.families.censored import Censored
 from bayeslin.inference.newton import invertible
 from bayeslin.models.regression.density import Density
+from bayeslin.models.regression.events import row_steps
 from bayeslin.models.regression.matching_surface import Penalised, Point
 
 
@@ -100,13 +100,7 @@ class CensoredPoint(Point):
 
 
 def steps(at: Point, gradient: Floats) -> Floats:
-    """The mean square of the move that one event makes in each target, in standard errors.
-
-    Rare events are Poisson counts. A row that is sure to be seen makes no step.
-    """
-    density = at.density
-    own, variance = gradient[..., : density.columns.p], density.family.unit(at.anchor) ** 2
-    response = own @ at.fisher_inverse
-    response /= np.sqrt(np.vecdot(response, own))[..., None]
+    """As `row_steps`. Rare events are Poisson counts, and a row sure to be seen makes no step."""
+    density, variance = at.density, at.density.family.unit(at.anchor) ** 2
     mass = density.w * at.weight * np.fmax(1 / variance - at.weight, 0)
-    return power_sums(density.columns.t, response, [(4, mass)]).sums[0]
+    return row_steps(at, gradient, density.columns.t, mass)

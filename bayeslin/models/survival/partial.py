@@ -7,7 +7,7 @@ from typing import NamedTuple, cast, override
 import numpy as np
 
 from bayeslin.algebra.factors import inverse
-from bayeslin.arrays import Floats, numerical
+from bayeslin.arrays import Floats, Mask, numerical
 from bayeslin.families.cox import Cox
 from bayeslin.families.risk_sets import outer_sum
 from bayeslin.inference.gaussian import Gaussian
@@ -18,7 +18,7 @@ from bayeslin.intervals.linearised import Linearised
 from bayeslin.intervals.profiles import Summit, climb
 from bayeslin.intervals.tables import directions, marginal_table
 from bayeslin.models.bound.estimates import BoundEstimate, recast
-from bayeslin.models.regression.events import compares_groups, step_widening
+from bayeslin.models.regression.events import step_widening
 from bayeslin.models.regression.matching import tabulated
 from bayeslin.models.regression.pooled import pooled_widening
 from bayeslin.models.regression.posterior import Posterior
@@ -117,11 +117,14 @@ class CoxEstimate(BoundEstimate):
         events = cast(Cox, density.family).sets.used.sum(axis=1)
         crowding = np.clip(count / np.maximum(events - count, 0), *_CROWDED) / _CROWDED[0]
         least = np.tile(crowding[:, None] ** 0.25, len(targets))
+
+        def steps(which: Mask) -> Floats:
+            gradient = self._gradients(targets, self.peak.mean)[:, which]
+            return Firth(density).steps(self.peak.mean, directions(self.peak, gradient))
+
         # Small strata fix how many events compare the groups, and so nothing smooths the steps.
-        if design.absorbed and (stepped := compares_groups(targets, design)).any():
-            gradient = self._gradients(targets, self.peak.mean)[:, stepped]
-            steps = Firth(density).steps(self.peak.mean, directions(self.peak, gradient))
-            least[:, stepped] = np.fmax(least[:, stepped], step_widening(steps))
+        if design.absorbed:
+            least = np.fmax(least, step_widening(targets, design, steps))
         if design.clusters is None:
             return least
         fit = self._linearised(targets, self._at_peak)

@@ -16,7 +16,7 @@ from bayeslin.models.bound.problem import BoundRegression, Group
 from bayeslin.models.bound.trends import drifting
 from bayeslin.models.problem import Description
 from bayeslin.models.regression.density import Density
-from bayeslin.models.regression.events import compares_groups, step_widening
+from bayeslin.models.regression.events import step_widening
 from bayeslin.models.regression.matching_surface import Penalised
 from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.separation import flat_directions
@@ -52,10 +52,11 @@ class CensoredEstimate(BoundEstimate):
         least = super().least_widening(targets, level)
         if self.penalised is None:
             return least
-        at, least = self.penalised.at, least * np.ones((self.sample.size, len(targets)))
-        if (stepped := compares_groups(targets, self.spec.design)).any():
-            gradient = self._gradients(targets, self.peak.mean)[:, stepped]
-            least[:, stepped] = np.fmax(least[:, stepped], step_widening(steps(at, gradient)))
+        at, gradient = self.penalised.at, self._gradients(targets, self.peak.mean)
+        stepped = step_widening(
+            targets, self.spec.design, lambda which: steps(at, gradient[:, which])
+        )
+        least = np.fmax(least, stepped)
         return np.maximum(least, at.shortfall[:, None]) if isinstance(at, CensoredPoint) else least
 
 
