@@ -6,8 +6,9 @@ from importlib import import_module
 
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.targets.base import REQUESTS, Request, Target, Targets
+from bayeslin.targets.base import REQUESTS, Request, Target
 from bayeslin.targets.coefficient import coefficients
+from bayeslin.targets.several import Targets
 from bayeslin.terms.matrix import ModelMatrix
 
 __all__ = ["REQUESTS", "Request", "Target", "TargetLike", "Targets", "resolve_targets"]

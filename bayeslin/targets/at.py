@@ -7,7 +7,8 @@ import numpy as np
 from bayeslin.arrays import Floats
 from bayeslin.errors import InputError
 from bayeslin.families import Family
-from bayeslin.targets.base import Curves, Request, Target, Targets, is_finite
+from bayeslin.targets.base import Curves, Request, Target, is_finite
+from bayeslin.targets.several import Targets
 from bayeslin.terms.matrix import ModelMatrix
 from bayeslin.terms.smooth import find_smooth
 
