@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from pathlib import Path
 
 _NOT_THE_USERS = (
     str(Path(__file__).parent),
-    *(str(Path(each.__file__).with_suffix("")) for each in (contextlib, functools)),
+    *(str(Path(inspect.getfile(each)).with_suffix("")) for each in (contextlib, functools)),
 )
 """Decorators put frames of their own between the user's line and the package."""
 

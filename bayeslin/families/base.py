@@ -13,6 +13,8 @@ from bayeslin.errors import InputError
 from bayeslin.families.links import Link
 from bayeslin.families.records import Derivatives, Draw, Form, Replicator, Responses, Simulator
 
+_NEGLIGIBLE = 1e-16
+"""A node this unlikely, against every row's likeliest, is lost in rounding."""
 _AT_LIMIT = 21.0
 """Past this log shape a family is its limit, and its log-gamma terms are only rounding error."""
 
@@ -181,7 +183,7 @@ class Family(ABC):
         y, log = self._quadrature(self.link.inverse(eta), *self.values(s))
         y, log = np.broadcast_arrays(y, log)
         chance = np.exp(log - log.max(axis=0))
-        used = chance.max(axis=1) > 1e-16
+        used = chance.max(axis=1) > _NEGLIGIBLE
         return y[used], chance[used] / chance.sum(axis=0)
 
     def outcomes(self, eta: Floats, s: Floats, most: int) -> tuple[Floats, Floats] | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from bayeslin.arrays import Floats
-from bayeslin.families.links import Cloglog, Link, Logit, Probit, softplus
+from bayeslin.families.links import SHALLOW_TAIL, Cloglog, Link, Logit, Probit, softplus
 
 OPEN = 1e4
 """Stands for infinity, as the threshold beyond the first or the last category."""
@@ -44,7 +44,7 @@ class CumulativeProbit(Probit, Cumulative):
 
     def log_between(self, low: Floats, high: Floats) -> Floats:
         low, high = np.minimum(low, -high), np.minimum(high, -low)  # mirrored into the lower tail
-        if high.min() > -8:  # then nothing underflows, even in single precision
+        if high.min() > -SHALLOW_TAIL:
             return np.log(ndtr(high) - ndtr(low))
         upper = log_ndtr(high)
         return upper + np.log(-np.expm1(log_ndtr(low) - upper))

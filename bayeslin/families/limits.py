@@ -8,6 +8,8 @@ import numpy as np
 from bayeslin.arrays import Floats, Mask
 from bayeslin.families.records import Responses
 
+_ROUNDING = 1e-9
+"""In a cumulative hazard."""
 _CERTAIN = 50.0
 """A cumulative hazard that no exponential draw exceeds."""
 
@@ -52,7 +54,7 @@ class Limits:
 
     def median(self) -> Floats:
         """A chance of exactly a half counts as reached, however it was rounded."""
-        return self.after(float(np.log(2)) - 1e-9)
+        return self.after(float(np.log(2)) - _ROUNDING)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """For a batch of one: the conditional bootstrap of Hjort, and of Davison and Hinkley."""

@@ -8,10 +8,15 @@ from scipy.special import ndtr, ndtri
 
 from bayeslin.arrays import Floats
 
+SHALLOW_TAIL = 8.0
+"""Within this many sds a normal tail cannot underflow, even in single precision."""
+_SAFE_EXPONENT = 80.0
+"""Below this an exponential cannot overflow, even in single precision."""
+
 
 def softplus(x: Floats) -> Floats:
     """log(1 + exp(x)), twenty times faster than `logaddexp`."""
-    if x.max() < 80:  # exp cannot overflow, even in single precision
+    if x.max() < _SAFE_EXPONENT:
         out = np.exp(x)
         return np.log1p(out, out=out)
     return np.log1p(np.exp(-np.abs(x))) + np.clip(x, 0, np.inf)

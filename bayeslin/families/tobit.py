@@ -7,7 +7,7 @@ from scipy.special import erfcx, log_ndtr, ndtr
 
 from bayeslin.arrays import Floats
 from bayeslin.families.censored import Censored
-from bayeslin.families.links import Identity, Probit
+from bayeslin.families.links import SHALLOW_TAIL, Identity, Probit
 from bayeslin.families.location import SIGMA
 
 _LOG_ROOT_2PI = float(np.log(2 * np.pi)) / 2
@@ -29,7 +29,7 @@ class NormalNoise(Censored):
 
     def _log_noise(self, z: Floats, w: Floats) -> Floats:
         (index, beyond), terms = self._hidden(z), z * z / -2
-        shallow = beyond.max(initial=0) < 8  # then nothing underflows, even in single precision
+        shallow = beyond.max(initial=0) < SHALLOW_TAIL
         terms[index] = np.log(ndtr(-beyond)) if shallow else log_ndtr(-beyond)
         return np.vecdot(terms, w)
 

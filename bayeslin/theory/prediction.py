@@ -34,6 +34,8 @@ from bayeslin.targets import Target, Targets
 
 type Batched = Callable[[Floats], Floats]
 
+_REALISTIC = 20.0
+"""The log of the most times the present rows that is worth quoting: about 500 million."""
 GOOD, ROUGH = 0.05, 0.15
 """The largest total-variation distances that earn these verdicts."""
 _STEP = 0.05
@@ -106,7 +108,7 @@ class Expansion:
             middle = (low + high) / 2
             far = ~(self.scaled(np.exp(middle)).distance() <= tolerance)
             low, high = np.where(far, middle, low), np.where(far, high, middle)
-        return np.where(high < 20, np.ceil(rows * np.exp(high)), np.nan)
+        return np.where(high < _REALISTIC, np.ceil(rows * np.exp(high)), np.nan)
 
     def causes(self) -> dict[str, Floats]:
         """The distance that each cause would produce alone. Distances do not add."""

@@ -22,6 +22,9 @@ from bayeslin.models.regression.sample import Sample
 from bayeslin.models.regression.sources import check_names, true_number
 from bayeslin.models.regression.specification import Specification
 
+_FURTHEST = 500.0
+"""From the predictor to the first threshold. Past this, every other chance underflows or nearly."""
+
 
 @dataclass(frozen=True, eq=False)
 class OrdinalRegression(BoundRegression):
@@ -131,7 +134,7 @@ class OrdinalRegression(BoundRegression):
         level = known.level(np.array([true_number(truth, name) for name in spec.design.names]))
         for term in spec.design.smooths:  # a fitted smooth averages zero
             level += np.mean(truth[term.label](term.values)) if callable(truth[term.label]) else 0
-        if abs(values[0] - level) > 500:
+        if abs(values[0] - level) > _FURTHEST:
             raise InputError("These true values put every row in one category. Check their size.")
         working = np.exp(known.family.at_thresholds(values - level))
         rest = {name: value for name, value in truth.items() if name not in known.names}

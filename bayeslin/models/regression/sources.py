@@ -22,6 +22,9 @@ from bayeslin.models.regression.sizes import Sizing, layouts, overdispersion, sh
 from bayeslin.models.regression.solution import Solution
 from bayeslin.models.regression.specification import Specification
 
+_LARGEST_MEAN = 1e15
+"""Much past this, double precision no longer holds every whole number."""
+
 
 @dataclass(frozen=True, eq=False)
 class RegressionSource(ABC):
@@ -231,7 +234,9 @@ def given_truth(spec: Specification, truth: Mapping[str, Any]) -> Simulated:
         if value <= 0:
             raise InputError(f"The true {name} must be above {each.floor:g}; got {truth[name]!r}.")
     mean = family.link.inverse(predictor)
-    huge = not (np.abs(mean) < 1e15).all() or family.total(mean, spec.sample.w[0]) > MAX_TOTAL
+    huge = (
+        not (np.abs(mean) < _LARGEST_MEAN).all() or family.total(mean, spec.sample.w[0]) > MAX_TOTAL
+    )
     if huge or (family.outside(mean, None) & (mean < 0)).any():
         raise InputError(
             f"These true values give means from {mean.min():.3g} to {mean.max():.3g}, which the "

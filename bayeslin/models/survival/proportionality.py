@@ -11,6 +11,9 @@ from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.penalty import Penalty
 from bayeslin.models.regression.solution import Solution
 
+_CONSTANT = 1e-9
+"""Working columns have unit size, so a direction with less variance than this is the intercept."""
+
 
 def hazard_trends(solution: Solution) -> dict[str, float]:
     """A parametric model is tested at Cox's fit, so that a wrong baseline raises no alarm."""
@@ -21,7 +24,7 @@ def hazard_trends(solution: Solution) -> dict[str, float]:
             return {}
         centred = density.columns.t - density.columns.t.mean(axis=1, keepdims=True)
         sizes, axes = np.linalg.eigh(centred @ centred.T / density.columns.n)
-        columns = Columns(axes[:, sizes > 1e-9].T @ centred)
+        columns = Columns(axes[:, sizes > _CONSTANT].T @ centred)
         if not columns.p:
             return {}
         cox, flat = Cox(Cox.links[0], {}), Penalty.of_ridge(np.zeros(columns.p))

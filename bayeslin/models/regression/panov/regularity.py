@@ -21,6 +21,12 @@ from bayeslin.theory.conditions import Conditions, deviation_level
 from bayeslin.theory.efficiency import relative_eigenvalues
 from bayeslin.theory.priors import Flatness, flatness
 
+_STEADY = 1e-6
+"""An observed information that varies by less than this share of itself is not random."""
+_QUADRATIC = 1e-9
+"""A likelihood whose information changes by less than this share is exactly quadratic."""
+_VAST = 600.0
+"""A bound with a larger logarithm would soon overflow, and counts as infinite."""
 _BINS = 16
 _MOVES = np.append(np.geomspace(1e-5, 1e-2, 4), np.geomspace(0.03, 30, 13))
 """Where delta is tabulated, in units of the least well determined row's own noise."""
@@ -146,7 +152,7 @@ def _constants(estimate: Estimate) -> tuple[Floats, dict]:
     leverage = np.abs(np.einsum("nij,nij->n", expected, covariances))
     noise = whiten.mT @ (observed - expected) @ whiten
     noise = np.sqrt(np.einsum("kn,knij->n", chance, noise**2))
-    worst = float(np.where(noise > 1e-6, noise * leverage, 0).max())
+    worst = float(np.where(noise > _STEADY, noise * leverage, 0).max())
 
     corners = np.array(list(product((-1.0, 1.0), repeat=size)))
     steps = corners[:, None] * np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
@@ -192,7 +198,7 @@ def _observed(family: Family, y: Floats, eta: Floats, s: Floats) -> Floats:
 
 def _interpolated(radii: Floats, changes: Floats) -> Callable[[float], float]:
     """delta between the tabulated radii: a power of r, and linear below the first."""
-    if changes.max() < 1e-9:
+    if changes.max() < _QUADRATIC:
         return lambda r: 0.0
     x, y = np.log(radii), np.log(np.maximum.accumulate(changes).clip(1e-300, 1e300))
 
@@ -200,6 +206,6 @@ def _interpolated(radii: Floats, changes: Floats) -> Callable[[float], float]:
         if r <= radii[0]:
             return float(changes[0] * r / radii[0])
         log = np.interp(math.log(r), x, y, right=math.inf)
-        return math.exp(log) if log < 600 else math.inf
+        return math.exp(log) if log < _VAST else math.inf
 
     return delta
