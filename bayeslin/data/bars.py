@@ -12,7 +12,7 @@ from bayeslin.errors import InputError
 _MARKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\|\|?|[(){}~]""")
 
 
-class Bar(NamedTuple):
+class BarTerm(NamedTuple):
     """`(effects | factors)`, or with `||` if not `correlated`."""
 
     effects: str
@@ -20,7 +20,7 @@ class Bar(NamedTuple):
     correlated: bool
 
 
-def split_bars(masked: str) -> tuple[str, list[Bar], str | None]:
+def split_bars(masked: str) -> tuple[str, list[BarTerm], str | None]:
     """The formula without them, its random-effects terms, and the text of its absorbed factors."""
     rest, bars, absorbed = "", [], None
     # For each open bracket: where it is, and its bar if it has one.
@@ -45,7 +45,7 @@ def split_bars(masked: str) -> tuple[str, list[Bar], str | None]:
                     "To cross or nest groups, write (1 | a:b) or (1 | a/b)."
                 )
             sides = masked[start + 1 : bar.start()], masked[bar.end() : mark.start()]
-            bars.append(Bar(*sides, correlated=bar[0] == "|"))
+            bars.append(BarTerm(*sides, correlated=bar[0] == "|"))
             rest, done = before.removesuffix("+"), mark.end()
         elif mark[0][0] == "|" and not calls:
             if not opened:

@@ -15,8 +15,8 @@ from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
 from bayeslin.data.formula import read_formula
 from bayeslin.data.groups import Absorbed, Grouping, crossed
-from bayeslin.data.matrix import Layout, evaluate_variables, model_matrix
-from bayeslin.data.parts import Formula, Random, Smooth
+from bayeslin.data.matrix import TermColumns, evaluate_variables, model_matrix
+from bayeslin.data.parts import Formula, Random, SmoothCall
 from bayeslin.data.rank import full_rank_factor
 from bayeslin.data.records import Design, SmoothTerm, read_trials, total_offset
 from bayeslin.data.response import read_censoring, read_ordered, read_response
@@ -217,7 +217,7 @@ def _losses(dropped: Mapping[str, Ints]) -> str:
     return f" ({losses})" if losses else ""
 
 
-def _smooth_term(smooth: Smooth, scope: Scope) -> SmoothTerm:
+def _smooth_term(smooth: SmoothCall, scope: Scope) -> SmoothTerm:
     name = smooth.variable.label
     if scope.labels(smooth.variable) is not None:
         raise InputError(f"{smooth.label} needs numbers, and {name!r} is a factor. Drop the s().")
@@ -232,7 +232,7 @@ def _smooth_term(smooth: Smooth, scope: Scope) -> SmoothTerm:
 
 def _grouping(
     random: Random, values: Mapping[Expression, Any], scope: Scope
-) -> tuple[Grouping, Layout]:
+) -> tuple[Grouping, TermColumns]:
     factor, groups = ":".join(random.by), crossed(scope.columns, random.by)
     if len(groups.levels) < 2:
         raise InputError(f"{factor!r} has one group in the rows used. Remove {random.label}.")

@@ -11,9 +11,9 @@ from formulaic.parser.algos.tokenize import tokenize
 
 from bayeslin.arguments import one_of
 from bayeslin.data import limits
-from bayeslin.data.bars import Bar, split_bars
+from bayeslin.data.bars import BarTerm, split_bars
 from bayeslin.data.expressions import Expression, parse_expression
-from bayeslin.data.parts import Formula, Random, Smooth, Term
+from bayeslin.data.parts import Formula, Random, SmoothCall, Term
 from bayeslin.data.quoting import mask, quote, unmask
 from bayeslin.errors import InputError
 
@@ -133,7 +133,7 @@ def _parse(formula: str) -> Formula:
     seen: dict[str, Expression] = {}
     response, trials, event = _left_side(sides.lhs, seen)
     terms, offsets = [], []
-    smooths: list[Smooth] = []
+    smooths: list[SmoothCall] = []
     for term in sorted(_terms(sides.rhs, seen), key=len):
         special = next((v for v in term if v.function in _SPECIAL), None)
         if special is None:
@@ -180,7 +180,7 @@ def _factors(masked: str) -> tuple[tuple[str, ...], ...]:
     return tuple(dict.fromkeys(tuple(v.columns[0] for v in factor) for factor in factors))
 
 
-def _random(bar: Bar, parser: Any, seen: dict[str, Expression]) -> list[Random]:
+def _random(bar: BarTerm, parser: Any, seen: dict[str, Expression]) -> list[Random]:
     terms = tuple(sorted(_terms(parser.get_terms(bar.effects).root, seen), key=len))
     if not terms or any(v.function in _SPECIAL for term in terms for v in term):
         raise InputError(
@@ -233,8 +233,8 @@ def _left_side(parsed: Any, seen: dict[str, Expression]) -> tuple[Expression, An
     )
 
 
-def _smooth(call: Expression, earlier: list[Smooth]) -> Smooth:
+def _smooth(call: Expression, earlier: list[SmoothCall]) -> SmoothCall:
     label = f"s({quote(call.argument.label) if call.argument.is_column else call.argument.label})"
     if any(label == smooth.label for smooth in earlier):
         raise InputError(f"{label} is in the formula twice. Keep one.")
-    return Smooth(label, call.argument, call.options)
+    return SmoothCall(label, call.argument, call.options)

@@ -36,7 +36,7 @@ _REMEMBERED_COLUMNS = 200
 """Main effects keep their coding for reuse if their factors have at most this many columns."""
 
 
-class Factor(NamedTuple):
+class Coding(NamedTuple):
     """`levels` has the reference first."""
 
     levels: tuple[Any, ...]
@@ -44,11 +44,11 @@ class Factor(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TermColumns:
     """The names of each term's columns, and how each factor is coded."""
 
     columns: Mapping[Term, tuple[str, ...]]
-    factors: Mapping[Expression, Factor]
+    factors: Mapping[Expression, Coding]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,9 +59,9 @@ class Layout:
         x, _ = model_matrix(tuple(self.columns), values, n, self.factors)
         return np.ascontiguousarray(x[:, x.shape[1] - len(self.names) :])
 
-    def without_intercept(self) -> "Layout":
+    def without_intercept(self) -> "TermColumns":
         """The intercept's term stays, with no column, so that factors are coded as before."""
-        return Layout({**self.columns, (): ()}, self.factors)
+        return TermColumns({**self.columns, (): ()}, self.factors)
 
 
 def evaluate_variables(formula: Formula, scope: Scope) -> dict[Expression, Any]:
@@ -83,8 +83,8 @@ def model_matrix(
     terms: tuple[Term, ...],
     values: Mapping[Expression, Any],
     n: int,
-    factors: Mapping[Expression, Factor] | None = None,
-) -> tuple[Floats, Layout]:
+    factors: Mapping[Expression, Coding] | None = None,
+) -> tuple[Floats, TermColumns]:
     """The (n, p) matrix of `terms`, with the levels that occur unless `factors` are given."""
     used = {v: values[v] for term in terms for v in term}
     _check_distinct(v.label for v in used)
@@ -100,7 +100,7 @@ def model_matrix(
         x, names = _main_effects(terms, used, factors, n)
     else:
         x, names = _coded(terms, used, factors, n, _CELLS_AT_ONCE // least)
-    layout = Layout(dict(zip(terms, names, strict=True)), factors)
+    layout = TermColumns(dict(zip(terms, names, strict=True)), factors)
     _check_distinct(layout.names)
     return x, layout
 
@@ -109,17 +109,17 @@ class _Main(NamedTuple):
     """All that decides how a main effect is coded."""
 
     label: str
-    factor: Factor | None
+    factor: Coding | None
 
 
 def _main_effects(
     terms: tuple[Term, ...],
     values: Mapping[Expression, Any],
-    factors: Mapping[Expression, Factor],
+    factors: Mapping[Expression, Coding],
     n: int,
 ) -> tuple[Floats, list[tuple[str, ...]]]:
     """formulaic takes over a millisecond, and a grid's replicates ask it the same question."""
-    spelt = {v: Factor(tuple(map(label, f.levels)), f.contrast) for v, f in factors.items()}
+    spelt = {v: Coding(tuple(map(label, f.levels)), f.contrast) for v, f in factors.items()}
     mains = tuple(tuple(_Main(v.label, spelt.get(v)) for v in term) for term in terms)
     if factors:
         codings, names = _codings(mains)
@@ -150,7 +150,7 @@ def _codings(terms: tuple[Any, ...]) -> tuple[list[Floats], list[tuple[str, ...]
 def _coded(
     terms: tuple[Term, ...],
     values: Mapping[Expression, Any],
-    factors: Mapping[Expression, Factor],
+    factors: Mapping[Expression, Coding],
     n: int,
     step: int,
 ) -> tuple[Floats, list[tuple[str, ...]]]:
@@ -175,7 +175,7 @@ def _coded(
     return x, [tuple(term.columns) for term in spec.structure]
 
 
-def _part(value: Any, rows: slice, factor: Factor | None) -> Any:
+def _part(value: Any, rows: slice, factor: Coding | None) -> Any:
     if factor is None:
         return {k: x[rows] for k, x in value.items()} if isinstance(value, dict) else value[rows]
     # formulaic silently leaves out a level that is a str and starts with two underscores.
@@ -190,7 +190,7 @@ def _check_distinct(names: Iterable[str]) -> None:
             raise InputError(f"Two coefficients would be named {name!r}. Rename that column.")
 
 
-def _factor(expression: Expression, values: Labels) -> Factor:
+def _factor(expression: Expression, values: Labels) -> Coding:
     """The levels that occur, in the order and with the contrast that `C(...)` asks for."""
     name, given = expression.label, expression.options
     contrast, reference = given.get("contrasts", ("treatment", None))
@@ -213,4 +213,4 @@ def _factor(expression: Expression, values: Labels) -> Factor:
         levels = {label(reference): None} | levels
     if contrast == "poly":
         limits.within(20, len(levels), "Poly contrasts are asked of {} levels", "Use s().")
-    return Factor(tuple(levels.values()), one_of("contrast", contrast, _CONTRASTS))
+    return Coding(tuple(levels.values()), one_of("contrast", contrast, _CONTRASTS))

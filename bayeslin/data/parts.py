@@ -9,7 +9,7 @@ type Term = tuple[Expression, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Smooth:
+class SmoothCall:
     label: str
     variable: Expression
     options: dict[str, Any]
@@ -40,7 +40,7 @@ class Formula:
     side: str
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
-    smooths: tuple[Smooth, ...]
+    smooths: tuple[SmoothCall, ...]
     random: tuple[Random, ...]
     absorbed: tuple[tuple[str, ...], ...]
     nesting: tuple[tuple[str, ...], ...]  # For each `/`, the labels on its left.

@@ -14,7 +14,7 @@ from bayeslin.data.evaluation import Scope
 from bayeslin.data.expressions import Expression
 from bayeslin.data.groups import Absorbed, Grouping, codes_in
 from bayeslin.data.limits import MAX_WHOLE
-from bayeslin.data.matrix import Layout, evaluate_variables
+from bayeslin.data.matrix import TermColumns, evaluate_variables
 from bayeslin.data.parts import Formula
 from bayeslin.data.quoting import loose
 from bayeslin.data.response import Censoring, check_counts, event_label, inverted, labelled
@@ -107,8 +107,8 @@ class Design:
     groups: tuple[Grouping, ...]
     absorbed: tuple[Absorbed, ...]
     parts: Formula
-    _layout: Layout
-    _group_layouts: tuple[Layout, ...]
+    _layout: TermColumns
+    _group_layouts: tuple[TermColumns, ...]
     _state: dict[str, Any]
 
     def __repr__(self) -> str:

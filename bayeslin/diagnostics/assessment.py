@@ -80,7 +80,7 @@ class CheckInput:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class RouteComparison:
     """The mean, sd, 2.5% and 97.5% points of one target, by three routes."""
 
     mcmc: Floats
@@ -114,7 +114,7 @@ class TargetCheck:
     corrected: Floats
     """The skew-corrected approximation's density, on the curve's grid."""
     tv_corrected: Measured
-    comparison: Comparison | None
+    comparison: RouteComparison | None
 
     @property
     def gaussian(self) -> Floats:
@@ -181,7 +181,7 @@ class Assessment:
             draws, (found, errors) = where_defined(inputs.chains)[..., j], curve.statistics()
             if inputs.curved([j]) and curve.long_tailed:
                 errors[:2] = np.inf
-            comparison = Comparison(
+            comparison = RouteComparison(
                 *chain_statistics(draws), found, errors, gaussian_statistics(center, se)
             )
             if not comparison.agrees:

@@ -17,7 +17,7 @@ from scipy.special import ndtri
 from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.gaussian import Gaussian, cholesky
 from bayeslin.inference.marginals import Marginals
-from bayeslin.intervals.extremes import Curve, Spot, generic_direction, length
+from bayeslin.intervals.extremes import CurvedTarget, Spot, generic_direction, length
 from bayeslin.targets import Targets
 
 type PointsOf = Callable[[Targets], Floats]
@@ -27,8 +27,8 @@ _LEVEL, _NUDGE = 1e-6, 0.01
 """A target is level if its slope is under this share of its change over one standard error. Its
 tangent is then taken this many standard errors away."""
 _TURNED, _ASTRAY = 0.25, 0.015
-"""An end takes its own tangent from the first of these angles, in radians. It does so sooner if the
-angle, times the furthest that an end lies from a Gaussian's, is the second in standard errors."""
+"""An end takes its own tangent once the slope there has turned by `_TURNED` radians. Skew makes a
+turn matter more, so the limit is at most `_ASTRAY` over the ends' distance from a Gaussian's."""
 _BENT, _SETTLED = 0.1, 0.025
 """In standard errors: the bias from which curvature is measured at the ends too, and the change in
 a radius at which that stops."""
@@ -48,7 +48,9 @@ def off_level(targets: Targets, around: Gaussian) -> Floats | None:
     return centre[:, None] + _NUDGE * level[..., None] * step[:, None] if level.any() else None
 
 
-def curved_points(curve: Curve, tangent: Floats, level: float, points_of: PointsOf) -> Floats:
+def curved_points(
+    curve: CurvedTarget, tangent: Floats, level: float, points_of: PointsOf
+) -> Floats:
     """The lower end, median and upper end, given those of the tangent at the centre, (batch, 3).
 
     They are infinite where the ellipsoid holds a pole, such as a zero of a denominator.
@@ -57,7 +59,7 @@ def curved_points(curve: Curve, tangent: Floats, level: float, points_of: Points
     se, bias = length(middle.slope)[:, None], curve.bias(middle)
     radius, unit = (tangent - middle.value[:, None]) / se, middle.slope / se
     # The median stays on the tangent's line: past a saddle it would run off to one side.
-    line = Curve(curve.target, curve.centre, np.matvec(curve.root, unit)[..., None])
+    line = CurvedTarget(curve.target, curve.centre, np.matvec(curve.root, unit)[..., None])
     start = Spot(np.zeros_like(se), middle.value, se)
     median = line.extremes(start, radius[:, 1] - np.tanh(bias))[0].value
 
@@ -80,7 +82,7 @@ def spanned_ends(target: Targets, ends: Floats, matched: Marginals, level: float
     # Midpoints do not add up as means do, which matters between correlated parameters.
     around = Gaussian(matched.mean if ends.shape[1] > 1 else ends.mean(axis=-1), root @ root.mT)
     centre = around.mean if (moved := off_level(target, around)) is None else moved[:, 0]
-    curve, embedding = Curve(target, centre, root), cast(Floats, target.embedding)
+    curve, embedding = CurvedTarget(target, centre, root), cast(Floats, target.embedding)
 
     def points_of(tangents: Targets) -> Floats:
         value, gradient = tangents.through(embedding).with_gradient(centre)
@@ -94,7 +96,12 @@ def spanned_ends(target: Targets, ends: Floats, matched: Marginals, level: float
 
 
 def _ends(
-    curve: Curve, middle: Spot, radius: Floats, bias: Floats, angle: Floats, points_of: PointsOf
+    curve: CurvedTarget,
+    middle: Spot,
+    radius: Floats,
+    bias: Floats,
+    angle: Floats,
+    points_of: PointsOf,
 ) -> Floats:
     """Member i's ends are lanes 2i and 2i + 1. One that has turned by `angle` is aimed again."""
     lanes = np.arange(len(radius))
@@ -128,7 +135,7 @@ def _ends(
     return ends.reshape(-1, 2)
 
 
-def _radii(curve: Curve, lanes: Ints, spot: Spot, points_of: PointsOf) -> Floats:
+def _radii(curve: CurvedTarget, lanes: Ints, spot: Spot, points_of: PointsOf) -> Floats:
     """How many standard errors out each lane's end lies, for the tangent at its spot."""
     member, end = np.divmod(lanes, 2)
     points = np.full((len(curve.centre), 2, curve.centre.shape[1]), np.nan)

@@ -43,7 +43,7 @@ def generic_direction(size: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class CurvedTarget:
     """One target, on the points `centre + root @ place`."""
 
     target: Targets

@@ -15,7 +15,7 @@ from bayeslin.inference.marginals import SCORES, Marginals
 from bayeslin.intervals import student
 from bayeslin.intervals.base import Interval, IntervalRule
 from bayeslin.intervals.curved import curved_points, off_level, spanned_ends
-from bayeslin.intervals.extremes import Curve, length
+from bayeslin.intervals.extremes import CurvedTarget, length
 from bayeslin.targets import Targets
 
 _FAR_OUT, _BENT = 3.0, 0.5
@@ -123,7 +123,7 @@ def _by_tangents(
             each += np.diagonal(located.value(centres), axis1=1, axis2=2)[..., None]
     for j in np.flatnonzero([not each.linear for each in targets.members]).tolist():
         centre = around.mean if centres is None else centres[:, j]
-        curve = Curve(located.take([j]), centre, around.root)
+        curve = CurvedTarget(located.take([j]), centre, around.root)
         # While the ellipsoid has the model's shape, no end may claim less noise than the centre.
         floor = found.widened[:, [j]]
         if len(targets.members[j].reads) > 1:
@@ -137,7 +137,7 @@ def _points(estimates: Estimates, level: float, floor: Floats, tangents: Targets
     return _steps(estimates, tangents, level, floor).points
 
 
-def _reshaped(estimates: Estimates, curve: Curve, level: float) -> Curve:
+def _reshaped(estimates: Estimates, curve: CurvedTarget, level: float) -> CurvedTarget:
     """On the coefficients that the target reads, each stretched to its own jackknife's error.
 
     With clusters, one may be many times noisier than the model says while another is not.
@@ -151,7 +151,7 @@ def _reshaped(estimates: Estimates, curve: Curve, level: float) -> Curve:
         * student.quantile(jackknife.df, share)
         / (ndtri(share) * length(own.root))
     )
-    return Curve(target, own.mean, np.fmax(stretch, 1)[..., None] * own.root)
+    return CurvedTarget(target, own.mean, np.fmax(stretch, 1)[..., None] * own.root)
 
 
 def _by_coefficients(estimates: Estimates, targets: Targets, level: float) -> Recommendation:

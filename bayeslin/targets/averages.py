@@ -24,7 +24,7 @@ _GRAPH_NODES = 100
 """A graph's quadrature cannot adapt. This many nodes give four digits up to an sd of 5."""
 
 
-class Groups(NamedTuple):
+class RandomEffects(NamedTuple):
     """A mixed model's random effects, and where in theta their parameters begin."""
 
     grouped: Grouped
@@ -50,7 +50,7 @@ class Average:
     """Each smooth's variable, by its label."""
     grouped: Floats
     """(rows, k): the working columns that have random effects."""
-    groups: Groups | None
+    groups: RandomEffects | None
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the caches faster than they would receive them."""

@@ -11,7 +11,7 @@ from bayeslin.data import Rows, changes
 from bayeslin.errors import InputError
 from bayeslin.families import Family
 from bayeslin.families.links import Identity, Inverse, Link, Log, Logit
-from bayeslin.targets.averages import Average, Groups
+from bayeslin.targets.averages import Average, RandomEffects
 from bayeslin.targets.base import Curves, Target
 from bayeslin.targets.logarithmic import Logarithmic
 from bayeslin.terms.grouped import Grouped
@@ -61,7 +61,7 @@ def _average(matrix: ModelMatrix, family: Family, rows: Rows, x: Floats | None =
     weights = np.prod([np.ones(n), *(each for each in factors if each is not None)], axis=0)
     groups, grouped = None, np.empty((n, 0))
     if design.groups:
-        groups = Groups(Grouped.build(design.groups), len(matrix.names) + len(family.free))
+        groups = RandomEffects(Grouped.build(design.groups), len(matrix.names) + len(family.free))
         grouped = np.hstack([rows.groups[i].x for i in groups.grouped.terms]) @ groups.grouped.basis
     return Average(
         family.link,

@@ -28,7 +28,7 @@ _REACH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class GroupingFactor:
     """The terms that share a grouping factor."""
 
     name: str
@@ -51,7 +51,7 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Grouped:
-    factors: tuple[Factor, ...]
+    factors: tuple[GroupingFactor, ...]
     """The one with the most effects first."""
     terms: tuple[int, ...]
     """The design's groupings, in the order of the columns."""
@@ -84,7 +84,7 @@ class Grouped:
                 bases.append(_basis(term))
                 x.append((term.x @ bases[-1]).T)
             span = slice(first, len(columns))
-            factors.append(Factor(term.factor, term.levels, term.codes, np.vstack(x), span))
+            factors.append(GroupingFactor(term.factor, term.levels, term.codes, np.vstack(x), span))
         terms = tuple(i for own in order for i in own)
         return cls(tuple(factors), terms, tuple(columns), block_diag(*bases), tuple(blocks))
 

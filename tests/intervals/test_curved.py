@@ -12,7 +12,7 @@ import bayeslin as bl
 from bayeslin.arrays import numerical
 from bayeslin.inference.gaussian import Gaussian
 from bayeslin.intervals.curved import curved_points
-from bayeslin.intervals.extremes import Curve
+from bayeslin.intervals.extremes import CurvedTarget
 from bayeslin.intervals.recommended import recommend
 from bayeslin.targets import Targets
 from bayeslin.targets.base import Target
@@ -50,7 +50,9 @@ def ends(function, mean, covariance, z=1.96):
         se = np.sqrt(np.vecdot(slope @ covariance, slope))
         return value[..., None] + se[..., None] * [-z, 0, z]
 
-    return curved_points(Curve(target, mean, around.root), points_of(target)[:, 0], 0.95, points_of)
+    return curved_points(
+        CurvedTarget(target, mean, around.root), points_of(target)[:, 0], 0.95, points_of
+    )
 
 
 def fieller(mean, covariance, z):

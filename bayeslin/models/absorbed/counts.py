@@ -34,7 +34,7 @@ row whose mean has underflowed there."""
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Likelihood):
+class ProfiledCounts(Likelihood):
     @cached_property
     def totals(self) -> list[Floats]:
         return [each.total(self.w * self.y) for each in self.factors.members]

@@ -14,7 +14,7 @@ from bayeslin.families import Derivatives
 from bayeslin.families.records import take
 from bayeslin.inference.gaussian import cholesky, log_determinant
 from bayeslin.inference.newton import invertible
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.likelihood import Likelihood, Local
 from bayeslin.models.absorbed.merging import Merger
 from bayeslin.models.absorbed.sets import Sets
@@ -89,7 +89,9 @@ class ProfiledDensity(Density):
     @cached_property
     def _compact(self) -> _Compact:
         if merger := cast(WithinColumns, self.columns).merger:
-            return _Compact(*merger.merged(cast(Counts, self.likelihood)), merger.t, merger.base)
+            return _Compact(
+                *merger.merged(cast(ProfiledCounts, self.likelihood)), merger.t, merger.base
+            )
         return _Compact(self.likelihood, np.zeros(1), self.columns.t, self.base)
 
     def local(self, theta: Floats) -> Local:
@@ -171,7 +173,7 @@ class ProfiledDensity(Density):
 
 def likelihood_of(binary: bool, factors: Factors, y: Floats, w: Floats) -> type[Likelihood]:
     """One event in each set is one count in each, whose likelihood is much cheaper."""
-    return Sets if binary and (factors.first.total(y * w) > 1.5).any() else Counts
+    return Sets if binary and (factors.first.total(y * w) > 1.5).any() else ProfiledCounts
 
 
 @first_guess.register

@@ -13,7 +13,7 @@ from bayeslin.inference.gaussian import Gaussian
 from bayeslin.inference.interfaces import Posteriors
 from bayeslin.inference.marginals import Marginals
 from bayeslin.inference.nuts import Chains
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.estimate import ProfiledEstimate, WithinEstimate
 from bayeslin.models.absorbed.sampling import sample_profiled
@@ -59,7 +59,7 @@ class ProfiledPosteriors(RegressionPosteriors):
         over a study, but a single fit takes the general path unless it is large."""
         if effort.tolerance <= FIT.tolerance and self.posterior.cost < _LARGE:
             return Posteriors.quick(self, targets, rngs, effort)
-        if cast(ProfiledDensity, self.posterior.density).kind is Counts:
+        if cast(ProfiledDensity, self.posterior.density).kind is ProfiledCounts:
             effort = replace(effort, skewness=min(effort.skewness, _MILD))
         return super().quick(targets, rngs, effort)
 

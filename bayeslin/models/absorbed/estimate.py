@@ -13,9 +13,9 @@ from bayeslin.inference.marginals import Marginals
 from bayeslin.intervals.expansion import probed
 from bayeslin.intervals.profiles import Summit, climb
 from bayeslin.intervals.tables import Series, marginal_table
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.density import ProfiledDensity
-from bayeslin.models.absorbed.jackknife import Omission, Rows
+from bayeslin.models.absorbed.jackknife import Omission, WeightedRows
 from bayeslin.models.absorbed.specification import MANY_LEVELS, WithinSpecification
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.models.regression.events import ENOUGH_ROWS
@@ -81,7 +81,7 @@ class WithinEstimate(Estimate):
         score = (density.y - density.predictor(theta)) * taken.w
         gradient = self._gradients(targets, theta)[..., :p]
         return omission(
-            Rows(density.columns.t, taken.w[None], score, np.zeros(p), gradient), adjust
+            WeightedRows(density.columns.t, taken.w[None], score, np.zeros(p), gradient), adjust
         )
 
 
@@ -96,7 +96,7 @@ class ProfiledEstimate(WithinEstimate):
         """A replicate's levels that have no counts take their rows with them."""
         taken, likelihood = self.spec.absorption, self.density.likelihood
         freedom = self.sample.frequency.sum(axis=1) - self.space.columns.p
-        if self.spec.family.binary or not isinstance(likelihood, Counts):
+        if self.spec.family.binary or not isinstance(likelihood, ProfiledCounts):
             return freedom
         for factor, total in zip(taken.factors.members, likelihood.totals, strict=True):
             freedom = freedom + ((total == 0) & (factor.total(taken.w) > 0)).sum(axis=1)
@@ -158,16 +158,16 @@ class ProfiledEstimate(WithinEstimate):
         rows, _ = self._rows(targets, self.peak.mean)
         return np.where(wanted[:, None], self.omission.pooled(rows, self.density.w, level), 1)
 
-    def _rows(self, targets: Targets, theta: Floats) -> tuple[Rows, Floats]:
+    def _rows(self, targets: Targets, theta: Floats) -> tuple[WeightedRows, Floats]:
         """With their means."""
         density, covariance = self.density, None
         mean = density.likelihood.mean(density.index(theta))
-        if not isinstance(density.likelihood, Counts):
+        if not isinstance(density.likelihood, ProfiledCounts):
             covariance = np.linalg.pinv(np.nan_to_num(density.information(theta)), hermitian=True)
         arrays = density.likelihood.weight(mean), density.w * (density.y - mean)
         gradient = self._gradients(targets, theta)
         ridge = density.penalty.ridge[0]
-        return Rows(density.columns.t, *arrays, ridge, gradient, covariance), mean
+        return WeightedRows(density.columns.t, *arrays, ridge, gradient, covariance), mean
 
     def _left_out(
         self, targets: Targets, theta: Floats, omission: Omission, adjust: bool

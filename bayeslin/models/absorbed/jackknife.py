@@ -32,7 +32,7 @@ _SUSPECT, _SUSPECTS = 0.7, 8
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class WeightedRows:
     """A batch of fits as weighted least squares. A row's figures are those of all its copies."""
 
     t: Floats
@@ -44,7 +44,7 @@ class Rows:
     covariance: Floats | None = None
     """Of the coefficients, if the weights give their information only roughly."""
 
-    def take(self, members: Ints) -> "Rows":
+    def take(self, members: Ints) -> "WeightedRows":
         names = ("weight", "score", "gradient", "covariance")
         parts = {name: getattr(self, name) for name in names}
         return replace(self, **{k: take(v, members) for k, v in parts.items() if v is not None})
@@ -74,19 +74,19 @@ class Omission:
         codes = np.arange(len(self.copies)) if self.clusters is None else self.clusters
         return Factor(codes, int(codes.max()) + 1)
 
-    def __call__(self, rows: Rows, adjust: bool = True) -> Jackknife:
+    def __call__(self, rows: WeightedRows, adjust: bool = True) -> Jackknife:
         dense, pieces = self._pieces(rows)
         route = self._with_dummies if dense else self._with_leverages
         parts = [vars(route(some, adjust)).values() for some in pieces]
         return Jackknife(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def pooled(self, rows: Rows, each: Floats, level: float) -> Floats:
+    def pooled(self, rows: WeightedRows, each: Floats, level: float) -> Floats:
         """The least widening that the dispersion of all the clusters calls for."""
         dense, pieces = self._pieces(rows)
         fits = map(self._dummied if dense else self._linearised, pieces)
         return np.concatenate([pooled_widening(fit, each, self.clusters, level) for fit in fits])
 
-    def _pieces(self, rows: Rows) -> tuple[bool, Iterator[Rows]]:
+    def _pieces(self, rows: WeightedRows) -> tuple[bool, Iterator[WeightedRows]]:
         """Whether the effects can become columns, and the members a few at a time."""
         (p, n), batch = rows.t.shape, len(rows.score)
         width = p + sum(each.size for each in self.crossed)
@@ -97,7 +97,7 @@ class Omission:
         starts = range(0, batch, count)
         return dense, (rows.take(np.arange(i, min(i + count, batch))) for i in starts)
 
-    def _linearised(self, rows: Rows) -> Linearised:
+    def _linearised(self, rows: WeightedRows) -> Linearised:
         x = self.factors.within(rows.t, rows.weight[:, None])
         covariance = np.linalg.inv(
             invertible((x * rows.weight[:, None]) @ x.mT + np.diag(rows.ridge))
@@ -108,10 +108,10 @@ class Omission:
         arrays = x, rows.weight * each, rows.score * each, covariance, rows.gradient
         return Linearised(*arrays, copies, direction)
 
-    def _with_dummies(self, rows: Rows, adjust: bool) -> Jackknife:
+    def _with_dummies(self, rows: WeightedRows, adjust: bool) -> Jackknife:
         return jackknife(self._dummied(rows), Units(self.clusters), adjust)
 
-    def _dummied(self, rows: Rows) -> Linearised:
+    def _dummied(self, rows: WeightedRows) -> Linearised:
         fit, w = self._linearised(rows), rows.weight[:, None]
         if self.crossed:
             dummies = np.vstack([each.indicator.toarray() for each in self.crossed])
@@ -133,7 +133,7 @@ class Omission:
             )
         return fit
 
-    def _with_leverages(self, rows: Rows, adjust: bool) -> Jackknife:
+    def _with_leverages(self, rows: WeightedRows, adjust: bool) -> Jackknife:
         """For members that share their weights."""
         fit, w = self._linearised(rows), rows.weight[0]
         x, residual = self._inflated([fit.t[0], rows.score * reciprocal(w)], w)

@@ -12,7 +12,7 @@ from pandas.util import hash_array
 from scipy.special import xlogy
 
 from bayeslin.arrays import Floats
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.terms.absorbed import Factor, Factors, reciprocal
 
 _PLACES = 11
@@ -47,9 +47,9 @@ class Merger:
         each = cells.total(w) / np.bincount(kinds.codes)[kind]
         return cls(cells, Factors((Factor(kind, kinds.size),)), t[:, first], base[first], each)
 
-    def merged(self, counts: Counts) -> tuple[Counts, Floats]:
+    def merged(self, counts: ProfiledCounts) -> tuple[ProfiledCounts, Floats]:
         """With what to add to its log, by member, to have that of `counts`."""
         y = self.cells.total(counts.w * counts.y) * reciprocal(self.w)
-        fewer = Counts(self.levels, y, self.w[None])
+        fewer = ProfiledCounts(self.levels, y, self.w[None])
         before, after = (xlogy(k, k).sum(axis=-1) for k in (*counts.totals, *fewer.totals))
         return fewer, before - after

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from bayeslin.arrays import Floats, Ints, Mask, numerical
 from bayeslin.data import Rows
 from bayeslin.errors import InputError, warn
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.engines import WithinSolution
 from bayeslin.models.absorbed.specification import WithinSpecification
 from bayeslin.models.regression.fitted.coefficients import Coefficients, Drawn, Student, as_table
@@ -141,7 +141,7 @@ def _poisson(
     factor. Any others' effects are taken as normal, and as linear in the coefficients."""
     assert isinstance(drawn, Drawn)
     taken, centre = spec.absorption, drawn.beta.mean(axis=0)
-    factors, counts = taken.factors, Counts(taken.factors, taken.plain.y, taken.w[None])
+    factors, counts = taken.factors, ProfiledCounts(taken.factors, taken.plain.y, taken.w[None])
     bare, steps = centre @ own.t + own.offset, drawn.beta - centre
     eta = counts.predictor(bare[None])
     mu = counts.weight(counts.mean(eta))[0]

@@ -22,7 +22,7 @@ from bayeslin.models.absorbed.fit import AbsorbedFit
 from bayeslin.models.absorbed.groups import Silent, factors_of
 from bayeslin.models.absorbed.sampling import profiled_data, profiled_model
 from bayeslin.models.absorbed.sources import (
-    Regrouped,
+    ResampledLevels,
     distinct,
     plain_spec,
     resampled_design,
@@ -103,7 +103,7 @@ class AbsorbedRegression(Regression):
         if truth == "resample":
             found, kind = (
                 resample_truth(self.solution),
-                Resampled if self.spec.units is None else Regrouped,
+                Resampled if self.spec.units is None else ResampledLevels,
             )
             plain = plain_spec(self.spec, self.spec.units)
             return self._bare(), kind(found.name, plain, found.values, found.predictor)

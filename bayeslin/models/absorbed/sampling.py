@@ -9,7 +9,7 @@ from bayeslin.arrays import numerical
 from bayeslin.inference.effort import Effort
 from bayeslin.inference.nuts import Chains, run_nuts
 from bayeslin.inference.waiting import waiting
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.density import ProfiledDensity
 from bayeslin.models.absorbed.sets import angle_counts, angles
 from bayeslin.models.regression.posterior import Posterior
@@ -30,8 +30,8 @@ def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dic
     data = {name: plain[name] for name in _KEPT if name in plain}
     density = cast(ProfiledDensity, posterior.density.take(posterior.rows_of(member)))
     likelihood, t, offset = density.likelihood, plain["design"].T, density.base
-    w = likelihood.live[0] if isinstance(likelihood, Counts) else density.w[0]
-    if isinstance(likelihood, Counts) and density.factors.others:
+    w = likelihood.live[0] if isinstance(likelihood, ProfiledCounts) else density.w[0]
+    if isinstance(likelihood, ProfiledCounts) and density.factors.others:
         # With the effects of the centre, and their slopes, few sweeps remain to be made.
         eta = likelihood.predictor((data["centre"] @ t + offset)[None])
         t = density.factors.within(t, likelihood.weight(likelihood.mean(eta)))
@@ -45,7 +45,7 @@ def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dic
     for k, factor in enumerate(density.factors.members):
         used = Factor.of(factor.codes[live])
         data[f"level_{k}"], data[f"total_{k}"] = used.codes, used.total(counts)
-    if not isinstance(likelihood, Counts):
+    if not isinstance(likelihood, ProfiledCounts):
         most = angle_counts(data["total_0"], used.total(exposure)).max()
         data["angle"], data["angle_weight"] = np.transpose(list(angles(most)))
     return {name: np.array(value, order="C") for name, value in data.items()}

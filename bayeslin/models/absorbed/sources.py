@@ -10,7 +10,7 @@ from bayeslin.arrays import Floats, Ints, numerical
 from bayeslin.data import Absorbed, Design
 from bayeslin.families.links import expit
 from bayeslin.families.records import Draw, Replicator
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.groups import factors_of
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.models.absorbed.specification import WithinSpecification
@@ -59,12 +59,12 @@ def with_effects(source: Simulated, spec: WithinSpecification) -> Simulated:
     elif spec.family.binary:
         eta, kind = Sets(*arrays).centred(eta), Rematched
     else:
-        eta = np.log(Counts(*arrays).mean(eta))
+        eta = np.log(ProfiledCounts(*arrays).mean(eta))
     return kind(source.name, plain_spec(spec, None), source.values, eta[0], source.scales)
 
 
 @dataclass(frozen=True, eq=False)
-class Regrouped(Resampled):
+class ResampledLevels(Resampled):
     """Whole clusters or levels. Each copy of one has effects of its own."""
 
     def table(self, rng: np.random.Generator) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.data import Design
 from bayeslin.data.rank import triangular_factor
 from bayeslin.families import Family
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.density import ProfiledDensity, WithinColumns, likelihood_of
 from bayeslin.models.absorbed.groups import factors_of, finite_rows
 from bayeslin.models.absorbed.likelihood import Likelihood
@@ -160,7 +160,7 @@ class WithinSpaces(Spaces):
         sets = Sets(taken.factors, taken.plain.y, taken.w[None])
         stretch = sets.stretched if taken.family.binary else np.asarray
         t, merger = space.columns.t, None
-        if taken.kind is Counts and not taken.factors.others:
+        if taken.kind is ProfiledCounts and not taken.factors.others:
             merger = Merger.of(taken.factors.first, t, self._base, taken.w)
         return replace(space, columns=WithinColumns(t, taken.factors, stretch, merger))
 

@@ -12,7 +12,7 @@ from bayeslin.inference.effort import FIT
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.density import MixedDensity
-from bayeslin.models.mixed.integration import Plan, first_nodes
+from bayeslin.models.mixed.integration import Fineness, first_nodes
 from bayeslin.models.mixed.nodes import Nodes, scattered
 from bayeslin.models.mixed.structure import Cases, in_blocks
 
@@ -69,7 +69,7 @@ def independent_draws(
 
 
 def _fine_nodes(density: MixedDensity, members: Ints) -> Nodes:
-    plan = Plan.of(density, FIT)._replace(grid=_GRID)
+    plan = Fineness.of(density, FIT)._replace(grid=_GRID)
     nodes, moments = first_nodes(density, members, plan)
     if moments is None:
         return nodes

@@ -21,7 +21,7 @@ from bayeslin.inference.proposal import Piece, Proposal, grid_of
 from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.density import MixedDensity
-from bayeslin.models.mixed.integration import Integral, Plan, first_nodes, integrate
+from bayeslin.models.mixed.integration import Fineness, Integral, first_nodes, integrate
 from bayeslin.models.mixed.jackknife import Augmented
 from bayeslin.models.mixed.maximum import Maximum, maximum_of
 from bayeslin.models.mixed.prior import GroupPrior
@@ -103,7 +103,7 @@ class MixedPosteriors(Posteriors):
     def moments(self, member: int) -> Gaussian:
         """Of theta, roughly."""
         density, members, p = self.density, self.members[[member]], self.space.columns.p
-        nodes, _ = first_nodes(density, members, Plan.of(density, replace(FIT, tolerance=1)))
+        nodes, _ = first_nodes(density, members, Fineness.of(density, replace(FIT, tolerance=1)))
         used = np.flatnonzero(nodes.weights[0] > 0)
         found, weights = nodes.flattened().take(used), nodes.weights[0, used]
         points = np.vstack(

@@ -13,7 +13,7 @@ from bayeslin.errors import InputError
 from bayeslin.models.mixed import doubts, stacks
 from bayeslin.models.mixed.components import components
 from bayeslin.models.mixed.draws import drawn_effects
-from bayeslin.models.mixed.predictions import Drawn, predict, summarised
+from bayeslin.models.mixed.predictions import MixedDraws, predict, summarised
 from bayeslin.models.mixed.solution import MixedSolution
 from bayeslin.models.regression.fitted import idata
 from bayeslin.models.regression.fitted.coefficients import Coefficients, from_draws
@@ -179,7 +179,7 @@ class MixedFit(RegressionFit):
         return drawn_effects(self.mixed.own.batch, draws, self.rng(_EFFECTS))
 
     @cached_property
-    def _drawn(self) -> Drawn:
+    def _drawn(self) -> MixedDraws:
         grouped, groupings = self.mixed.grouped, self.mixed.spec.design.groups
         columns = [
             column
@@ -189,7 +189,7 @@ class MixedFit(RegressionFit):
         by_term = {i: np.array([columns.pop(0) for _ in groupings[i].names]) for i in grouped.terms}
         beta, s, phi = (each[:, :: self._thinning] for each in self._parts)
         effects = [by_term[i] for i in range(len(groupings))]
-        return Drawn(self.mixed, beta, s, grouped.entries(phi), effects)
+        return MixedDraws(self.mixed, beta, s, grouped.entries(phi), effects)
 
     def _effect_variables(self) -> dict[str, tuple[Floats, dict[str, Any]]]:
         grouped, drawn = self.mixed.grouped, self._drawn

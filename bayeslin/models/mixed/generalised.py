@@ -16,7 +16,7 @@ from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.quadrature import (
     MODES_FOUND,
     Block,
-    Rule,
+    Cubature,
     Slopes,
     Tangent,
     fixed_normals,
@@ -64,7 +64,7 @@ class GeneralisedLikelihood:
     family: Family
     y: Floats
     counts: Floats | None
-    rule: Rule
+    rule: Cubature
     start: Floats
     """Each member's dense vector, with standard effects, from which searches begin."""
     tangent: Tangent
@@ -77,7 +77,7 @@ class GeneralisedLikelihood:
         family: Family,
         y: Floats,
         counts: Floats | None,
-        rule: Rule,
+        rule: Cubature,
         cases: Cases,
         beta: Floats,
     ) -> Self:

@@ -31,7 +31,7 @@ _LARGEST_MOVE = 1.0
 """In sds: a first-order matching that asks for more has broken down."""
 
 
-class Plan(NamedTuple):
+class Fineness(NamedTuple):
     """How finely to integrate."""
 
     grid: int
@@ -78,7 +78,7 @@ class Integral:
 def integrate(density: MixedDensity, members: Ints, targets: Targets, effort: Effort) -> Integral:
     """Of targets in terms of theta. Nodes or draws are added until the error is within tolerance
     or the work is spent."""
-    plan = Plan.of(density, effort)
+    plan = Fineness.of(density, effort)
     nodes, moments = first_nodes(density, members, plan)
     pairs = _FIRST_PAIRS if moments is None else _SCATTERED_PAIRS
     whole, pending = _at(density, members, nodes, targets, plan, pairs), np.arange(len(members))
@@ -109,7 +109,9 @@ def integrate(density: MixedDensity, members: Ints, targets: Targets, effort: Ef
         whole = replace(whole, laws=finer.laws, nodes=finer.nodes)
 
 
-def first_nodes(density: MixedDensity, members: Ints, plan: Plan) -> tuple[Nodes, Gaussian | None]:
+def first_nodes(
+    density: MixedDensity, members: Ints, plan: Fineness
+) -> tuple[Nodes, Gaussian | None]:
     """And, if they are scattered, their moments."""
     if len(density.is_sd) > 1:
         guess = density.guess(members)
@@ -119,7 +121,7 @@ def first_nodes(density: MixedDensity, members: Ints, plan: Plan) -> tuple[Nodes
 
 
 def _at(
-    density: MixedDensity, members: Ints, nodes: Nodes, targets: Targets, plan: Plan, pairs: int
+    density: MixedDensity, members: Ints, nodes: Nodes, targets: Targets, plan: Fineness, pairs: int
 ) -> Integral:
     shape = nodes.log_weights.shape
     cases, phi = density.cases(members, nodes.points)

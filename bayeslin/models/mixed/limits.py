@@ -9,7 +9,7 @@ from bayeslin.models.mixed.batch import holders
 from bayeslin.models.mixed.prior import GroupPrior
 from bayeslin.models.mixed.structure import Structure
 from bayeslin.models.regression.specification import Specification
-from bayeslin.terms.grouped import Factor, Grouped
+from bayeslin.terms.grouped import Grouped, GroupingFactor
 
 MOST_COLUMNS = 10
 """Of one factor. Its covariance then has 55 parameters."""
@@ -54,7 +54,7 @@ def check_model(spec: Specification, grouped: Grouped) -> None:
         )
 
 
-def _check_factor(spec: Specification, factor: Factor) -> None:
+def _check_factor(spec: Specification, factor: GroupingFactor) -> None:
     name, family, columns = factor.name, spec.family, len(factor.x)
     if factor.count < 2:
         raise InputError(f"{name} has one group, so its effects cannot vary. Remove its term.")

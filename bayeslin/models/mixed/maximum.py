@@ -19,7 +19,7 @@ from bayeslin.models.mixed import stacks
 from bayeslin.models.mixed.batch import Batch
 from bayeslin.models.mixed.differences import Differenced
 from bayeslin.models.mixed.generalised import GeneralisedLikelihood
-from bayeslin.models.mixed.quadrature import ORDERS, Rule, rule
+from bayeslin.models.mixed.quadrature import ORDERS, Cubature, rule
 from bayeslin.models.mixed.structure import Cases, Ridge, of_members
 from bayeslin.models.regression.estimate import Estimate
 from bayeslin.terms.grouped import LARGEST_SD
@@ -238,14 +238,14 @@ class _Search(LogDensity):
         return -log, -score, information
 
 
-def _rules(batch: Batch) -> list[Rule]:
+def _rules(batch: Batch) -> list[Cubature]:
     """From coarse to fine, as far as memory allows."""
     k, n = batch.structure.leading.x.shape
     rules = [rule(k, order) for order in ORDERS.get(k, (0,))]
     return rules[:1] + [each for each in rules[1:] if len(each.log_weights) * n <= _MOST_POINTS]
 
 
-def _enough(best: Maximum, rules: list[Rule], effort: Effort) -> Rule:
+def _enough(best: Maximum, rules: list[Cubature], effort: Effort) -> Cubature:
     """The coarsest rule that the next would move by no more than the tolerance, in sds.
 
     Larger variances are harder, so the rules are tried in the upper part of the posterior.
@@ -259,7 +259,7 @@ def _enough(best: Maximum, rules: list[Rule], effort: Effort) -> Rule:
     cases = best.cases._replace(entries=entries_of(xi, batch.information))
     r, first = batch.structure.effects, best.covariance.shape[1] - size
 
-    def score(rule: Rule) -> Floats:
+    def score(rule: Cubature) -> Floats:
         assert best.likelihood is not None
         found = replace(best.likelihood, rule=rule).slopes(cases, best.beta).score[r:]
         own = len(found) - first

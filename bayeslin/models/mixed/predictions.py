@@ -21,7 +21,7 @@ _LARGEST_MEAN = 1e15
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class MixedDraws:
     """Posterior draws of everything, along the last axis."""
 
     solution: MixedSolution
@@ -48,7 +48,7 @@ class Drawn:
 
 @numerical
 def predict(
-    drawn: Drawn, data: Any, kind: str, groups: str, level: float, rng: np.random.Generator
+    drawn: MixedDraws, data: Any, kind: str, groups: str, level: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     """A summary for each row of `data`, or of the model's own table if that is None."""
     spec, index = drawn.solution.spec, drawn.solution.posterior.space.index

@@ -28,7 +28,7 @@ _NEGLIGIBLE_WEIGHT = 1e-13
 _STEPS = 60
 
 
-class Rule(NamedTuple):
+class Cubature(NamedTuple):
     """Integrates f as the sum of exp(log_weights) f(points), if f is near a standard normal."""
 
     points: Floats
@@ -36,7 +36,7 @@ class Rule(NamedTuple):
 
 
 @cache
-def rule(dimension: int, order: int) -> Rule:
+def rule(dimension: int, order: int) -> Cubature:
     """A product rule or, in more dimensions than that can bear, one that is exact for cubics."""
     if dimension in ORDERS:
         nodes, masses = hermegauss(order)
@@ -47,7 +47,7 @@ def rule(dimension: int, order: int) -> Rule:
         pairs = max(_MANY_EFFECTS_PAIRS, 2 * dimension)
         half = np.linalg.qr(fixed_normals(pairs, dimension))[0].T * np.sqrt(pairs)
         points, weights = np.hstack([half, -half]), np.full(2 * pairs, 0.5 / pairs)
-    return Rule(points, np.log(weights) + (points**2).sum(axis=0) / 2)
+    return Cubature(points, np.log(weights) + (points**2).sum(axis=0) / 2)
 
 
 def fixed_normals(*shape: int) -> Floats:
@@ -196,11 +196,11 @@ class Block:
         whole = self.family.log_likelihood(y, w, eta, self.s.T)
         return whole - np.vecdot(self.family.kernel(y, eta, self.s.T), w)
 
-    def log(self, modes: tuple[Floats, Floats], rule: Rule) -> Floats:
+    def log(self, modes: tuple[Floats, Floats], rule: Cubature) -> Floats:
         """Without the `constant`."""
         return self._integral(modes, rule)[0]
 
-    def slopes(self, modes: tuple[Floats, Floats], rule: Rule) -> Slopes:
+    def slopes(self, modes: tuple[Floats, Floats], rule: Cubature) -> Slopes:
         log, u, eta, chance = self._integral(modes, rule)
         structure, (scores, information) = self.structure, self.rows(eta)
         chance /= chance.sum(axis=1, keepdims=True)
@@ -219,7 +219,7 @@ class Block:
         ]
         return Slopes(log, np.array(score), structure.gram(weights) - variance)
 
-    def means(self, modes: tuple[Floats, Floats], rule: Rule) -> tuple[Floats, Floats, Floats]:
+    def means(self, modes: tuple[Floats, Floats], rule: Cubature) -> tuple[Floats, Floats, Floats]:
         """The log likelihood; and given the data, the means of the effects and the rows' scores."""
         log, u, eta, chance = self._integral(modes, rule)
         chance /= chance.sum(axis=1, keepdims=True)
@@ -229,7 +229,7 @@ class Block:
         return log, np.einsum("agqm,gqm->agm", u, chance), score
 
     def following(
-        self, modes: tuple[Floats, Floats], tangent: Tangent, rule: Rule
+        self, modes: tuple[Floats, Floats], tangent: Tangent, rule: Cubature
     ) -> tuple[Floats, Floats]:
         """The log likelihood, and its score in the dense vector as the points follow the modes.
 
@@ -241,7 +241,7 @@ class Block:
         return log, direct - np.einsum("adgm,agm->dm", tangent.cross, slack * self.counts)
 
     def _integral(
-        self, modes: tuple[Floats, Floats], rule: Rule
+        self, modes: tuple[Floats, Floats], rule: Cubature
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """The log likelihood; and at the points, the effects, predictors and relative masses."""
         centre, precision = modes

@@ -66,7 +66,7 @@ class Redrawn:
 
 
 @dataclass(frozen=True, eq=False)
-class Regrouped:
+class ResampledGroups:
     """The outermost groups, drawn with replacement. Each copy is a group of its own."""
 
     spec: Specification
@@ -131,7 +131,7 @@ def fitted_truth(solution: MixedSolution) -> Redrawn:
 
 
 @numerical
-def resample_truth(solution: MixedSolution) -> Regrouped:
+def resample_truth(solution: MixedSolution) -> ResampledGroups:
     """The population is the sample of groups, so the true value is the estimate on all of it."""
     spec = solution.spec
     if len(solution.partitions) > 1:
@@ -140,7 +140,7 @@ def resample_truth(solution: MixedSolution) -> Regrouped:
         )
     estimates = solution.own.errors(spec.targets).estimate[0]
     otherwise = spec.targets.truth(_best_point(solution, solution.own))
-    return Regrouped(
+    return ResampledGroups(
         spec, solution.partitions[0], np.where(np.isnan(estimates), otherwise, estimates)
     )
 

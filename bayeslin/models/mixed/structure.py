@@ -19,7 +19,7 @@ from bayeslin.arrays import Floats, Ints
 from bayeslin.inference.gaussian import cholesky
 from bayeslin.models.regression.columns import Columns
 from bayeslin.models.regression.penalty import Penalty
-from bayeslin.terms.grouped import Factor, Grouped
+from bayeslin.terms.grouped import Grouped, GroupingFactor
 
 _CACHE = 2**17
 """How many numbers the largest array of a step may hold, so that it stays in the cache."""
@@ -105,11 +105,11 @@ class Structure:
     """Which of the design's rows these are."""
 
     @property
-    def leading(self) -> Factor:
+    def leading(self) -> GroupingFactor:
         return self.grouped.factors[0]
 
     @cached_property
-    def others(self) -> list[tuple[Factor, slice]]:
+    def others(self) -> list[tuple[GroupingFactor, slice]]:
         """Each further factor, and where its effects lie in the dense vector, column by column."""
         factors = self.grouped.factors[1:]
         ends = np.cumsum([each.size for each in factors]).tolist()
@@ -259,7 +259,10 @@ class Structure:
 
     @staticmethod
     def _by_level(
-        factor: Factor, matrix: Floats | sparse.csr_array, w: Floats, levels_first: bool = False
+        factor: GroupingFactor,
+        matrix: Floats | sparse.csr_array,
+        w: Floats,
+        levels_first: bool = False,
     ) -> sparse.csc_array:
         """The operator that sums a vector times each column of `matrix`, level by level."""
         rows = sparse.csr_array(matrix)

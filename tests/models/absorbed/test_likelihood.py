@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import comb, logsumexp
 
-from bayeslin.models.absorbed.counts import Counts
+from bayeslin.models.absorbed.counts import ProfiledCounts
 from bayeslin.models.absorbed.merging import Merger
 from bayeslin.models.absorbed.sets import Sets
 from bayeslin.terms.absorbed import Factor, Factors
@@ -57,7 +57,7 @@ def test_draws_have_the_likelihood_and_its_gradient(truth, size, length):
         y = rng.binomial(w.astype(int), 0.5, (2, 18)) / w
         y[:, OTHER == 0], y[:, OTHER == 1] = 0, 1
     else:
-        w, y, kind = rng.integers(1, 3, 18) * 1.0, rng.poisson(size, (2, 18)) * 1.0, Counts
+        w, y, kind = rng.integers(1, 3, 18) * 1.0, rng.poisson(size, (2, 18)) * 1.0, ProfiledCounts
         y[1, LEVEL == 2] = 0
     t, eta = rng.normal(size=(2, 2, 18))
     steps = length * rng.normal(size=(2, 2, 2))
@@ -80,7 +80,7 @@ def test_merging_like_levels_changes_no_value():
     rng, level = np.random.default_rng(2), Factor.of(np.arange(3000) // 3)
     t, base = rng.integers(2, size=(1, 3000)) * 1.0, rng.integers(2, size=3000) / 3
     w, y = rng.choice([0.0, 1, 1, 1, 2], 3000), rng.poisson(0.5, (2, 3000)) * 1.0
-    whole, merger = Counts(Factors((level,)), y, w[None]), Merger.of(level, t, base, w)
+    whole, merger = ProfiledCounts(Factors((level,)), y, w[None]), Merger.of(level, t, base, w)
     (fewer, constant), theta = merger.merged(whole), np.array([[0.3], [-1.0]])
     with np.errstate(all="ignore"):
         full, short = (
