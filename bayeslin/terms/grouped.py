@@ -26,6 +26,9 @@ LARGEST_SD = 10.0
 _REACH = 5.0
 """In sds: beyond it lies less than a millionth of a normal law."""
 
+_ROUNDING = 1e-12
+"""A correlation matrix may have an eigenvalue this far below zero and still be possible."""
+
 
 @dataclass(frozen=True, eq=False)
 class GroupingFactor:
@@ -173,7 +176,7 @@ class Grouped:
         root = np.zeros_like(correlation)
         for block in self.blocks:
             variances, vectors = np.linalg.eigh(correlation[np.ix_(block, block)])
-            if variances[0] < -1e-12:
+            if variances[0] < -_ROUNDING:
                 raise InputError(
                     f"The true correlations for {self.columns[block[0]][1]} are impossible. Each "
                     "must lie between -1 and 1, and together they must be consistent."

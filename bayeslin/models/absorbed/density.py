@@ -173,7 +173,7 @@ class ProfiledDensity(Density):
 
 def likelihood_of(binary: bool, factors: Factors, y: Floats, w: Floats) -> type[Likelihood]:
     """One event in each set is one count in each, whose likelihood is much cheaper."""
-    return Sets if binary and (factors.first.total(y * w) > 1.5).any() else ProfiledCounts
+    return Sets if binary and (factors.first.total(y * w).round() > 1).any() else ProfiledCounts
 
 
 @first_guess.register

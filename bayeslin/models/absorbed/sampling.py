@@ -46,8 +46,8 @@ def profiled_data(spec: Specification, posterior: Posterior, member: int) -> dic
         used = Factor.of(factor.codes[live])
         data[f"level_{k}"], data[f"total_{k}"] = used.codes, used.total(counts)
     if not isinstance(likelihood, ProfiledCounts):
-        most = angle_counts(data["total_0"], used.total(exposure)).max()
-        data["angle"], data["angle_weight"] = np.transpose(list(angles(most)))
+        needed = angle_counts(data["total_0"], used.total(exposure))
+        data["angle"], data["angle_weight"] = np.transpose(list(angles(np.asarray(needed.max()))))
     return {name: np.array(value, order="C") for name, value in data.items()}
 
 

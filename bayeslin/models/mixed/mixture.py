@@ -16,6 +16,8 @@ _MOST_SKEWED = 2.5
 """A node's skewness is held within this, since a few draws can make it anything."""
 _NOTABLE = 1e-6
 """A lighter node cannot move a table, whose ends have 3e-5 beyond them, so it sets no range."""
+_EMPTY = 1e-200
+"""A merged law with less mass has no moments of its own, and takes the typical variance."""
 _FIRST_POINTS = np.linspace(-1, 1, 17)
 _REACH = 4.3
 """In normal scores: a little beyond the table's ends."""
@@ -65,7 +67,7 @@ class Laws(NamedTuple):
             for each in raw
         )
         first, second, third = (each / np.maximum(mass, 1e-300) for each in sums)
-        variance = np.where(mass > 1e-200, second - first**2, np.exp(2 * typical))
+        variance = np.where(mass > _EMPTY, second - first**2, np.exp(2 * typical))
         third = third - first * (3 * second - 2 * first**2)
         return type(self)(mass, centre + first, variance, third, self.df)
 
