@@ -41,6 +41,8 @@ $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "bayeslin needs Python 3.12 or newer: make PYTHON=/path/to/python" >&2; exit 1; }
 	"$(PYTHON)" -m venv $(VENV)
 
+# Outside compat mode, a script that lies beside the checkout would import that folder as the package.
 $(INSTALLED): pyproject.toml setup.py $(wildcard ext/*.pyx ext/*.h) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@echo "Installing into $(VENV). The first time, this takes two or three minutes."
+	@$(BIN)/python -m pip install --quiet --editable ".[dev]" --config-settings editable_mode=compat
 	touch $@

@@ -14,6 +14,8 @@ from bayeslin.inference.nuts import Chains
 STATISTICS = ("mean", "sd", "2.5%", "97.5%")
 DISAGREEMENT = 4.5
 """In MCSEs. A check makes dozens of comparisons, with errors that are themselves estimates."""
+_END_ERROR = 1.98
+"""Of a Gaussian's 95% endpoint from one independent draw, in interquartile ranges."""
 RHAT_LIMIT, ESS_FLOOR = 1.01, 400
 
 
@@ -71,7 +73,10 @@ def chain_statistics(draws: Floats) -> tuple[Floats, Floats]:
     errors = [array_stats.mcse(draws, method=method) for method in ("mean", "sd")]
     errors += [array_stats.mcse(draws, method="quantile", prob=p) for p in (0.025, 0.975)]
     values = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
-    return np.array(values), np.array(errors, dtype=float)
+    # A quantile's error is itself noisy, and where it comes out low a sound chain would disagree.
+    spread = np.ptp(np.quantile(draws, [0.25, 0.75]))
+    least = np.array([0, 0, _END_ERROR, _END_ERROR]) * spread / np.sqrt(draws.size)
+    return np.array(values), np.maximum(np.array(errors, dtype=float), least)
 
 
 def gaussian_statistics(centre: float, se: float) -> Floats:

@@ -106,7 +106,7 @@ def about_noise(solution: Solution) -> list[str]:
     wide = np.flatnonzero(robust / se > np.maximum(_ratio_by_chance(solution, se), 1.15))
     if not wide.size:
         return []
-    listed = [f"{spec.targets.names[j]} ({robust[j]:.3g} against {se[j]:.3g})" for j in wide]
+    listed = [f"{spec.targets.names[j]} ({se[j]:.3g} against {robust[j]:.3g})" for j in wide]
     return [
         f"The model's standard error is far below the robust (sandwich) one for {_names(listed)}. "
         "The data vary more than the model allows, so its intervals will undercover. "

@@ -21,6 +21,9 @@ _EFFECTIVE = 6
 _ENOUGH, _EVEN = 0.025, 3.0
 """Where the weights' variance is below the second figure, the general path costs less than this
 many pairs for each parameter, over the tolerance's square. Past 16 parameters it costs more."""
+_CROWDED = 60
+"""With more parameters, a replicate's uneven weights would defeat the other samplers too, so this
+one draws on until enough of its pairs count."""
 _STRAGGLERS, _PATIENCE = 0.04, 4
 """For so small a share of a batch, starting the general path costs this many times as much."""
 
@@ -83,6 +86,8 @@ def by_moments(
     most = min(effort.budget(posterior.cost), _DRAW_ENTRIES // max(q, size))
     enough = _ENOUGH * max(size, 8, size**2 / 16) / effort.tolerance**2
 
+    uneven = np.inf if effort.binned and size > _CROWDED else effort.uneven
+
     drawn, batch = None, len(rows)
     while len(rows):
         pairs = 2 * drawn.pairs if drawn else _FIRST_PAIRS
@@ -97,7 +102,7 @@ def by_moments(
         estimate, last = Hermite(own, drawn), 2 * pairs > most
         tolerance = WORST_ERROR if last else effort.tolerance
         done = np.sqrt((estimate.error**2).mean(axis=1)) <= tolerance
-        done &= (pairs >= _EFFECTIVE * (1 + estimate.uneven)) & (estimate.uneven < effort.uneven)
+        done &= (pairs >= _EFFECTIVE * (1 + estimate.uneven)) & (estimate.uneven < uneven)
         if done.any():
             marginals, mild = estimate.marginals(effort.skewness)
             ready = rows[kept := done & mild]
@@ -110,6 +115,6 @@ def by_moments(
         needed = np.maximum(needed, 2 * pairs)
         alone = ((needed > enough) & ~done).sum() < _STRAGGLERS * batch
         hopeless = (needed > enough * (_PATIENCE if alone else 1)) & (estimate.uneven < _EVEN)
-        going = ~done & (estimate.uneven < effort.uneven) & ~hopeless & (not last)
+        going = ~done & (estimate.uneven < uneven) & ~hopeless & (not last)
         rows, drawn = rows[going], drawn.take(going)
     return out, log_mass

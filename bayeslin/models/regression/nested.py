@@ -16,7 +16,8 @@ from bayeslin.models.regression.ties import PER_TERM, SUSPECT, Ties
 JITTER = 1e-11
 """Added to a Gram matrix's diagonal, so that a dependent column has a tiny pivot, not none."""
 _REPEATED = 0.5
-"""A column with less than this share of its residual variance within ties is repeated in them."""
+"""A column with less than this share of its residual variance within ties is repeated in them,
+unless it varies in most. Then the ties may confound it, and their terms must be fitted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +155,9 @@ def nested_fits(
         own /= np.vecdot(own, own)[..., None] + 1e-300
         noise, within = ties.noise(own @ whiten @ columns, working.w, spare, terms, leverage)
         excess = noise * np.vecdot(loadings, loadings) * freedom[:, None]
-        inflation = np.maximum(inflation, np.where(within < _REPEATED, excess, 1))
+        written = spec.targets.weights[:, : spec.matrix.n_linear] @ spec.design.x.T
+        repeated = (within < _REPEATED) & ties.mostly_repeat(written)
+        inflation = np.maximum(inflation, np.where(repeated, excess, 1))
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
         estimates=np.pad(loadings * effects[:, None], zero).cumsum(axis=-1)[..., first:],

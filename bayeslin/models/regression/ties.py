@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Floats, Ints
+from bayeslin.arrays import Floats, Ints, Mask
 from bayeslin.inference.interfaces import Jackknife
 from bayeslin.intervals.jackknife import jackknife
 from bayeslin.intervals.linearised import Linearised, Units
@@ -90,13 +90,33 @@ class Ties:
         found = crossed / np.sqrt(np.abs(variance * (1 - fitted)) + 1e-300)
         return np.where(count > self.terms + _SPARE, found, 0)
 
+    def _pulling_together(self, fit: Linearised, copies: Floats) -> Floats:
+        """The like by member and target, for the rows' pulls on it. A smooth with a term for most
+        ties leaves them no total, yet the visits of each subject in a tie still pull one way."""
+        pulls, copies = (fit.response @ fit.t) * fit.score[:, None], copies[:, None]
+        total, own, fourth = (self.runs.sums(copies * pulls**k) for k in (1, 2, 4))
+        variance = 2 * (own**2 - fourth).sum(axis=-1)
+        return (total**2 - own).sum(axis=-1) / np.sqrt(np.abs(variance) + 1e-300)
+
+    def mostly_repeat(self, columns: Floats) -> Mask:
+        """Which of these (columns, rows) take one value throughout most of the ties."""
+        count = self.runs.sums(np.ones(columns.shape[1]))
+        mean = (self.runs.sums(columns) / count)[:, self.runs.codes]
+        varies = self.runs.sums(1.0 * ~np.isclose(columns, mean, 1e-12, 0)) > 0
+        return np.asarray(2 * varies.sum(axis=1) < np.count_nonzero(count > 1)) | ~varies.any(
+            axis=1
+        )
+
     def widened(self, rows: Jackknife, fit: Linearised, sample: Sample, adjust: bool) -> Jackknife:
         """The jackknife by `rows`, or by ties where they share noise and it is the larger."""
         if sample.resampled and sample.tied != self.which:
             return rows  # a row's copies would pass for rows that share its noise
         each = self.frequency
-        evidence = self.evidence(fit.score, fit.weight, (sample.frequency > 0) * each)
-        members = np.flatnonzero(evidence > SUSPECT)
+        copies = (sample.frequency > 0) * each
+        suspect = self.evidence(fit.score, fit.weight, copies)[:, None] > SUSPECT
+        if PER_TERM * np.max(self.terms) > len(self.runs):
+            suspect = suspect | (self._pulling_together(fit, copies) > SUSPECT)
+        members = np.flatnonzero(suspect.any(axis=1))
         if not len(members):
             return rows
         some = fit.take(members)
@@ -109,7 +129,7 @@ class Ties:
         )
         tied = jackknife(some, Units(self.runs.codes), adjust)
         out = Jackknife(*(part.copy() for part in vars(rows).values()))
-        larger = tied.se > rows.se[members]
+        larger = (tied.se > rows.se[members]) & suspect[members]
         for mine, theirs in zip(vars(out).values(), vars(tied).values(), strict=True):
             mine[members] = np.where(larger, theirs, mine[members])
         return out

@@ -6,6 +6,7 @@ import pytest
 
 import bayeslin as bl
 from bayeslin.inference.effort import REPLICATE
+from bayeslin.models.regression.engines import RegressionPosteriors
 from bayeslin.models.regression.levels import LevelledColumns
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
@@ -78,3 +79,16 @@ def test_levels_with_no_events_leave_the_robust_error_alone():
     )
     assert part["robust_se"] > 1.2 * part["se"]
     np.testing.assert_allclose(whole, part, 1e-3)
+
+
+def test_many_separated_levels_need_no_nuts(monkeypatch):
+    monkeypatch.setattr(RegressionPosteriors, "sample", lambda *_: pytest.fail("ran NUTS"))
+    rng, g = np.random.default_rng(120), np.arange(1200) // 10
+    x, effects = rng.normal(size=1200), rng.normal(-1.6, 0.8, 120)
+    data = {"x": x, "g": g, "y": rng.poisson(np.exp(effects[g] + 0.3 * x))}
+    model = bl.Model("y ~ x + C(g)", data, family="poisson", target="x")
+    rows = bl.coverage(model, replicates=32, seed=1, n_jobs=1).replicates
+    credible, wald = (rows[rows["interval"] == kind] for kind in ("credible", "wald"))
+    # Poisson levels integrate out almost exactly, and leave a slope with 300 events near Gaussian.
+    gaps = (credible["lower"].to_numpy() - wald["lower"].to_numpy()) / wald["scale"].to_numpy()
+    assert np.sqrt(np.mean(gaps**2)) < 0.15

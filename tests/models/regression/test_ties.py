@@ -101,3 +101,26 @@ def test_named_clusters_size_a_smooth_that_varies_only_between_them(subjects):
     models = [model_of(table, cluster="subject") for table in tables]
     assert np.median([each.sizes["s(z)"] for each in models]) <= min(10, subjects / 3)
     assert all(np.isfinite(each.intervals()["lower"].item()) for each in models)
+
+
+def covered(tables):
+    found = pd.concat(model_of(table).intervals() for table in tables)
+    return ((found["lower"] < 0.5) & (found["upper"] > 0.5)).mean()
+
+
+def test_ties_that_hold_several_subjects():
+    """The smooth gets a term for each tie, and by rows the interval covers about 0.7."""
+    tables = (visits(seed, 150).eval("z = floor(45 * z)") for seed in range(100))
+    assert covered(tables) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 100)
+
+
+def test_ties_that_confound_a_target_which_varies_within_them():
+    """Were what they share taken for noise, the interval would cover a quarter of the time."""
+
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        shared = rng.normal(size=45)[z := rng.integers(45, size=400)]
+        x = rng.normal(1.5 * shared)
+        return pd.DataFrame({"x": x, "z": z, "y": rng.normal(0.5 * x + shared)})
+
+    assert covered(map(table, range(100))) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 100)
