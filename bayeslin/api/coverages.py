@@ -9,6 +9,7 @@ from bayeslin.api.fits import Fit
 from bayeslin.api.models import Model
 from bayeslin.api.problems import opened
 from bayeslin.arguments import checked_level, one_of
+from bayeslin.errors import warn
 from bayeslin.files import PathLike
 from bayeslin.inference.fitting import METHODS
 from bayeslin.intervals import rules
@@ -23,6 +24,9 @@ from bayeslin.terms.smooth import LEARNT, SELECTORS
 
 if TYPE_CHECKING:
     import pymc
+
+_SAME_TRUTH = 1e-3
+"""In standard errors: more than rounding moves an estimate."""
 
 
 def coverage(
@@ -104,4 +108,19 @@ def studied(
     def result(rows: pd.DataFrame) -> Coverage:
         return Coverage(rows.drop(columns="cell"), job, problem.traits())
 
-    return result(runner.run([job], settings, enough and (lambda rows: enough(result(rows)))))
+    rows = runner.run([job], settings, enough and (lambda rows: enough(result(rows))))
+    if runner.checkpoint:
+        _warn_of_another_truth(rows)
+    return result(rows)
+
+
+def _warn_of_another_truth(rows: pd.DataFrame) -> None:
+    """An earlier release may have sized a smooth differently, and so have fitted another truth."""
+    by_target = rows.groupby("target", observed=True)
+    gaps = by_target["true_value"].agg(lambda values: values.max() - values.min())
+    if (moved := gaps.index[gaps > _SAME_TRUTH * by_target["scale"].median()]).size:
+        warn(
+            f"The checkpoint's replicates were drawn at another true value of {moved[0]} than the "
+            "new ones, by an earlier version of bayeslin. Each is judged by its own, but data() "
+            "gives only the new ones' tables. For a study of one truth, give a new folder."
+        )

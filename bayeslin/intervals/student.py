@@ -38,4 +38,4 @@ def normal_score(df: Floats, t: Floats) -> Floats:
 def _in_reciprocal(probability: float) -> Floats:
     """The quantile as a polynomial in 1 / df, highest power first."""
     fitted = Chebyshev.interpolate(lambda x: stdtrit(1 / x, probability), 9, [0, 1 / _MANY])
-    return fitted.convert(kind=Polynomial).coef[::-1]
+    return fitted.convert(kind=Polynomial).coef[::-1].astype(float)

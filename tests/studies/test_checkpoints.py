@@ -174,3 +174,17 @@ def test_a_stated_state_has_the_digest_of_the_same_pickled_state(monkeypatch):
     pickled = fingerprint(prior)
     monkeypatch.setattr(type(prior), "_fingerprint_state", lambda self: vars(self), raising=False)
     assert fingerprint(prior) == pickled
+
+
+def test_stored_replicates_of_another_truth_are_not_mixed_in_silence(tmp_path, monkeypatch):
+    table = bl.scenarios.confounded(np.random.default_rng(0), n=300)[0]
+
+    def study(replicates):
+        model = bl.Model("y ~ x + s(z)", table)
+        return bl.coverage(model, replicates=replicates, seed=1, n_jobs=1, checkpoint=tmp_path)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("bayeslin.models.regression.sizes.size_by", lambda *_: np.ones(1, int))
+        study(32)
+    with pytest.warns(bl.BayeslinWarning, match="another true value of x"):
+        assert study(40).replicates["true_value"].nunique() == 2

@@ -24,6 +24,7 @@ _BIAS, _SPREAD = 0.1, 0.1
 posterior's precision. At these, a 95% interval's coverage moves by 0.001 and by 0.012."""
 _EVENTS = 20
 """A variance that rests on fewer data sets than this, as with very rare events, is not judged."""
+_ROUNDING = 1e-12
 _PULL = 0.25
 """In sds. A potential that moves the posterior less changes coverage by under 0.008."""
 _WAY_OUT = "bl.check needs no simulation, and still works."
@@ -55,6 +56,7 @@ def refuse_disagreement(
         _CERTAIN * excess.std(0) / root, _SPREAD * precision
     )
     spread &= (centred**2).sum(0) ** 2 > _EVENTS * (centred**4).sum(0)
+    spread &= variance > _ROUNDING * np.abs(curvature)  # or no data set had an event
     names, observed = functions.graph.names, ", ".join(functions.graph.observed)
     opening = f"The values of {observed} that PyMC simulates do not follow this model's likelihood"
     if biased.any():

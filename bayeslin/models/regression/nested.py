@@ -18,6 +18,8 @@ JITTER = 1e-11
 _REPEATED = 0.5
 """A column with less than this share of its residual variance within ties is repeated in them,
 unless it varies in most. Then the ties may confound it, and their terms must be fitted."""
+_BARELY = 0.02
+"""With less than this share it is repeated all the same: those terms would leave nothing of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +158,7 @@ def nested_fits(
         noise, within = ties.noise(own @ whiten @ columns, working.w, spare, terms, leverage)
         excess = noise * np.vecdot(loadings, loadings) * freedom[:, None]
         written = spec.targets.weights[:, : spec.matrix.n_linear] @ spec.design.x.T
-        repeated = (within < _REPEATED) & ties.mostly_repeat(written)
+        repeated = within < np.where(ties.mostly_repeat(written), _REPEATED, _BARELY)
         inflation = np.maximum(inflation, np.where(repeated, excess, 1))
     zero = ((0, 0), (0, 0), (1, 0))
     return Nested(
