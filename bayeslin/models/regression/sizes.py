@@ -221,8 +221,11 @@ def _check_identified(
         column = spec.design.x @ weights / (weights @ weights)
         spread = np.ptp(np.quantile(column, [0.16, 0.84])) / 2 or column.std()
         if (variances[j, size] * total_weight) ** -0.5 < _UNEXPLAINED * spread:
+            tied = not spec.n_clusters and 2 * len(spec.matrix.runs[which]) <= len(column)
             raise InputError(
                 f"{spec.targets.names[j]} is not identified given {smooth.label}: it is a function "
                 f"of {smooth.variable}, or within {_UNEXPLAINED:.0%} of one, so their effects "
                 "cannot be told apart. Remove one of the two, or choose another target."
+                + " If tied rows are one subject's visits, name them with cluster=."
+                * tied
             )

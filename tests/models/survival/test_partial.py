@@ -100,6 +100,7 @@ def test_pairs_cover_a_strong_effect():
 def test_rows_that_share_noise_at_each_value_of_a_smooth_widen_the_interval():
     rng, subject = np.random.default_rng(1), np.arange(320) // 8
     z, x, frailty = rng.normal(size=(3, 40))[:, subject]
+    x = x + 0.05 * rng.normal(size=320)
     table = {"z": z, "x": x, "time": rng.exponential(np.exp(frailty)), "seen": subject >= 0}
     model = bl.Model("time | event(seen) ~ x + s(z)", table, family="cox")
     with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
