@@ -85,9 +85,9 @@ def _by_rows(fit: Linearised, adjust: bool, binary: bool) -> tuple[Floats, Trace
     if len((loose := np.nonzero(room > _LOOSE * first**2))[0]):
         members = loose[0]
         mass, reach = (each[members % len(each)] for each in (diagonal, leverage * inflation))
-        response = np.broadcast_to(fit.response, (*room.shape, fit.t.shape[1]))[loose]
+        chosen = np.broadcast_to(fit.response, (*room.shape, fit.t.shape[1]))[loose]
         t = fit.t[0] if len(fit.t) == 1 else fit.t[members]
-        squares = (response @ t if t.ndim == 2 else np.vecmat(response, t)) ** 2
+        squares = (chosen @ t if t.ndim == 2 else np.vecmat(chosen, t)) ** 2
         pairs = overlap(fit.t, fit.covariance, members, squares * mass)
         itself = np.vecdot((squares * reach) ** 2, mass)
         room[loose] = np.clip(pairs - itself, 0, room[loose])
