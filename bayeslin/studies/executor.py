@@ -27,6 +27,8 @@ FIRST_LOOK = 500
 """Replicates after which `enough` is first asked: a coverage of 0.95 is then known to 0.01."""
 START_SECONDS = 2.0
 """Two new processes halve the work left, which must pay for the second that they take to start."""
+_LIKELY = 0.25
+"""The share of a budget, beyond the present look, that counts as work left."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class _Work:
         self, runner: Runner, jobs: Sequence[Job], ledger: Ledger, stack: ExitStack
     ) -> None:
         self._jobs, self._ledger, self._stack, self._n_jobs = jobs, ledger, stack, runner.n_jobs
+        self._budget = runner.replicates
         self._pace = Pace([job.batch_size for job in jobs])
         ours = all(job.batch_size for job in jobs)  # the user's code may have threads of any kind
         stack.enter_context(ONE_THREAD if ours else threadpool_limits(1))
@@ -122,7 +125,10 @@ class _Work:
         self._show()
         while not self._pool and (task := next(tasks, None)):
             self._receive(perform(self._jobs, task))
-        if self._pool:
+        if self._pool and self._ledger.left.any():
+            if count < self._budget:  # Workers that this look would leave idle start on the next.
+                ahead = (self._pool.size() - 1) * (self._jobs[0].batch_size or 1)
+                tasks = self._pace.tasks(self._ledger.aim(min(count + ahead, self._budget)))
             self._pool.run(tasks, self._receive)
         if self._ledger.left.any():
             raise RuntimeError("A job returned no rows for some of its replicates.")
@@ -130,7 +136,9 @@ class _Work:
     def _receive(self, outcome: Outcome) -> None:
         self._pace.record(outcome)
         self._ledger.add(outcome.rows)
-        left = self._ledger.left
+        left = self._ledger.left + int(
+            _LIKELY * (self._budget - self._ledger.total / len(self._jobs))
+        )
         # Each new process repeats the first task's compiling, while this one waits.
         long = self._pace.seconds(left) > START_SECONDS + 2 * self._pace.warm_up()
         if long and self._undecided and self._ledger.sound:

@@ -253,3 +253,8 @@ def test_ctrl_c_ends_busy_workers_and_keeps_the_checkpoint(tmp_path):
     kept = pd.concat(map(pd.read_parquet, (tmp_path / "work").glob("part-*")))
     assert sorted(kept["replicate"]) == list(range(len(kept)))
     assert len(kept) > 1 and (kept["upper"] == 1).all()
+
+
+def test_working_ahead_of_a_look_changes_no_row(eager):
+    rows = run(FakeJob(), 4000, n_jobs=2, enough=lambda rows: True)
+    same(rows, run(FakeJob(), 500))

@@ -91,6 +91,7 @@ def ignores_clusters(design: Design) -> bool:
 def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
     design, family = spec.design, spec.family
     defaults = {"family": "gaussian", "link": family.links[0].name}
+    quick = family.unimodal and family.plain
     bernoulli = family.binary and (design.trials is None or design.trials.max() <= 1)
     spare = spec.n_obs - spec.matrix.n_linear - sum(len(each.levels) for each in design.absorbed)
     alone = design.clusters is None and design.sampling_weights is None and not design.groups
@@ -102,7 +103,7 @@ def traits(spec: Specification, options: Mapping[str, Any]) -> Traits:
             for name, value in options.items()
             if value is not None and not (isinstance(value, str) and value == defaults.get(name))
         },
-        cells=len(design.y) * len(spec.matrix.names) if family.unimodal else math.inf,
+        cells=len(design.y) * len(spec.matrix.names) if quick else math.inf,
         cluster=design.cluster_column or "",
         n_clusters=spec.n_clusters,
         ignores_clusters=ignores_clusters(design),

@@ -21,7 +21,7 @@ _EFFECTIVE = 6
 _ENOUGH, _EVEN = 0.025, 3.0
 """Where the weights' variance is below the second figure, the general path costs less than this
 many pairs for each parameter, over the tolerance's square. Past 16 parameters it costs more."""
-_CROWDED = 60
+_CROWDED = 32
 """With more parameters, a replicate's uneven weights would defeat the other samplers too, so this
 one draws on until enough of its pairs count."""
 _STRAGGLERS, _PATIENCE = 0.04, 4
