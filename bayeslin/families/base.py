@@ -17,6 +17,7 @@ _NEGLIGIBLE = 1e-16
 """A node this unlikely, against every row's likeliest, is lost in rounding."""
 _AT_LIMIT = 21.0
 """Past this log shape a family is its limit, and its log-gamma terms are only rounding error."""
+_FEW_ROWS = 512
 
 FAMILIES: dict[str, type["Family"]] = {}
 CENSORED: dict[str, type["Family"]] = {}
@@ -286,8 +287,8 @@ class Family(ABC):
 
 
 def weighted_sum(values: Floats, w: Floats) -> Floats:
-    """Over rows. Weights that all share take one product, which is much faster on few rows."""
-    if not 0 < w.size == w.shape[-1] or w.ndim > values.ndim:
+    """Over rows. On few, one product with shared weights is much faster; on many it rounds more."""
+    if not 0 < w.size == w.shape[-1] < _FEW_ROWS or w.ndim > values.ndim:
         return np.vecdot(values, w)
     return (values.reshape(-1, w.size) @ w.ravel()).reshape(values.shape[:-1])
 
